@@ -1,0 +1,66 @@
+"""Everything that was read for one handoff. Analysis needs nothing else, so it can be replayed."""
+
+from typing import Literal
+
+from handoff.domain.alertmanager import AlertmanagerState
+from handoff.domain.base import Frozen
+from handoff.domain.changes import Deploy, Incident, Runbook
+from handoff.domain.layout import Layout
+from handoff.domain.matchers import Matcher
+from handoff.domain.memory import Memory
+from handoff.domain.prometheus import AlertHistory, SloReading
+from handoff.domain.shifts import Window
+
+Topic = Literal["history", "live", "budgets", "deploys", "incidents", "rota", "runbooks", "memory"]
+
+
+class Source(Frozen):
+    """A source that was asked."""
+
+    kind: str  # the kind of server: "prometheus", "alertmanager", "deploys file", ...
+    topic: Topic
+    server: str = ""  # tells several of one kind apart
+
+
+class Gap(Frozen):
+    """Something that could not be seen."""
+
+    source: str  # the kind of server
+    topic: Topic
+    error: str  # begins with the kind of failure
+    server: str = ""
+    partial: bool = False  # the rest of the source was read
+
+
+class Policy(Frozen):
+    """The part of the config that decides what the facts mean."""
+
+    scope: tuple[Matcher, ...] = ()
+    critical_severities: tuple[str, ...] = ("critical", "page")
+    replica_labels: tuple[str, ...] = ("replica", "prometheus_replica")
+    hidden_alerts: tuple[str, ...] = ()  # names or globs, besides Watchdog and InfoInhibitor
+    service_labels: tuple[str, ...] = ("service", "app", "job", "deployment", "namespace")
+    services: dict[str, tuple[str, ...]] = {}  # app -> other label values that mean it
+    actions: dict[str, str] = {}  # alert name or glob -> what to do
+
+
+class Reading(Frozen):
+    """What one source returns."""
+
+    histories: tuple[AlertHistory, ...] = ()
+    alertmanagers: tuple[AlertmanagerState, ...] = ()
+    slos: tuple[SloReading, ...] = ()
+    deploys: tuple[Deploy, ...] = ()
+    incidents: tuple[Incident, ...] = ()
+    runbooks: tuple[Runbook, ...] = ()
+    engineers: dict[str, tuple[str, ...]] = {}  # by shift id, from a calendar
+    gaps: tuple[Gap, ...] = ()
+    remarks: tuple[str, ...] = ()  # whole sentences that are worth knowing and are no gap
+
+
+class Evidence(Reading):
+    window: Window
+    layout: Layout = Layout()
+    policy: Policy = Policy()
+    sources: tuple[Source, ...] = ()
+    memory: Memory = Memory()

@@ -1,0 +1,62 @@
+"""What a composer wrote, and the finished handoff."""
+
+from typing import Literal
+
+from handoff.domain.base import Frozen
+from handoff.domain.findings import Character, Findings
+from handoff.domain.prose import Prose
+
+Origin = Literal["code", "model", "human", "unknown"]
+
+
+class WatchItem(Frozen):
+    title: Prose  # always written by code
+    what: Prose = ()
+    why: Prose
+    action: Prose
+    facts: tuple[str, ...]  # ids, as in `draft --json`
+    alerts: tuple[str, ...] = ()  # the names of the alerts that it is about
+    by_model: tuple[Literal["what", "why", "action"], ...] = ()
+
+
+class ModelUse(Frozen):
+    """The calls that were made for one handoff."""
+
+    name: str
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    rejected: tuple[str, ...] = ()  # why each reply was rejected, without its text
+
+
+class Composition(Frozen):
+    character: Character
+    headline: Prose
+    items: tuple[WatchItem, ...] = ()
+    composed_by: Literal["model", "rules"] = "rules"
+    why_rules: str = ""  # a clause for the footer: "no model credentials"
+    model_failed: bool = False  # the model was wanted and did not deliver
+    model: ModelUse | None = None
+
+
+class Line(Frozen):
+    """What is known about one line of the draft."""
+
+    origin: Origin = "code"
+    alerts: tuple[str, ...] = ()  # a line that a person adds below this one is about these alerts
+    task: str | None = None  # the id of the carried task that it shows
+    author: str | None = None  # of a `/note` comment that it prints
+
+
+class Handoff(Frozen):
+    findings: Findings
+    composition: Composition
+    markdown: str
+    lines: tuple[Line, ...]  # one for each line of `markdown`
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """Why the handoff is degraded; empty when it is not."""
+        gaps = tuple(f"{' '.join(filter(None, (gap.source, gap.server)))}: {gap.error}" for gap in self.findings.gaps)
+        model = (f"model: {self.composition.why_rules}",) if self.composition.model_failed else ()
+        return gaps + model

@@ -1,0 +1,82 @@
+"""What earlier handoffs hold for this one."""
+
+from typing import Literal
+
+from handoff.domain.base import Frozen, Instant
+
+
+class Remembered(Frozen):
+    """Something that a person wrote on an earlier handoff."""
+
+    id: str
+    text: str  # one line of their Markdown, without the list marker or task box
+    shift: str
+    author: str | None = None  # from git or the forge, never a guess
+    url: str | None = None  # the pull request or comment, where the text is in no merged file
+    unreviewed: bool = False  # it stands in a pull request that is still open
+
+
+class Note(Remembered):
+    alerts: tuple[str, ...] = ()  # the names of the alerts that it is about
+
+
+class Task(Remembered):
+    """An open `- [ ]` line."""
+
+
+class Recurrence(Frozen):
+    """How often an alert's name appeared in the handoffs of the last 7 days."""
+
+    shifts: int
+    unchanged: bool = False  # it was firing, in the same state and instances, in the previous handoff
+
+
+class Overdue(Frozen):
+    shift: str
+    url: str | None = None
+
+
+class Acceptance(Frozen):
+    """An `/ack` on the previous handoff."""
+
+    shift: str
+    by: str
+    at: Instant
+
+
+class Memory(Frozen):
+    notes: dict[str, Note] = {}  # the latest, by the name of an alert in this handoff
+    comments: tuple[Note, ...] = ()  # `/note` comments that no handoff has printed yet
+    tasks: tuple[Task, ...] = ()
+    recurrences: dict[str, Recurrence] = {}  # by alert name; absent means not seen in `recent_shifts`
+    recent_shifts: int = 0  # handoffs with a record in the last 7 days
+    recorded_since: Instant | None = None  # set while records reach back less than 7 days
+    overdue: tuple[Overdue, ...] = ()
+    accepted: Acceptance | None = None
+
+
+class Carried(Frozen):
+    """What a record hands to the next draft, so that it need not read old handoffs."""
+
+    note_shifts: dict[str, str] = {}  # alert name -> the shift that holds its latest note
+
+
+class Comment(Frozen):
+    author: str
+    body: str
+    created_at: Instant
+    url: str | None = None
+    can_write: bool = False
+
+
+class Review(Frozen):
+    """An earlier handoff's pull request, as the forge has it."""
+
+    shift: str
+    state: Literal["open", "merged", "closed"]
+    url: str | None = None
+    markdown: str | None = None  # at its tip; None where it was not read
+    record: str | None = None  # likewise, unparsed
+    editors: tuple[str, ...] = ()  # people who committed to it, where that was read
+    comments: tuple[Comment, ...] = ()
+    merged_at: Instant | None = None

@@ -1,0 +1,53 @@
+"""What a Prometheus-compatible store knows: alert history and SLO counts."""
+
+from typing import Literal, NamedTuple
+
+from handoff.domain.base import Frozen, Instant, Labels, Span
+
+
+class Episode(NamedTuple):
+    """One unbroken stretch of firing. A tuple, because a storm holds hundreds of thousands."""
+
+    start: Instant  # the true start where it is known, which may lie before the shift
+    end: Instant | None = None  # None: still firing at the window's as_of
+    pending_since: Instant | None = None
+    start_known: bool = True  # False: it began at `start` or earlier
+
+
+class AlertSeries(Frozen):
+    labels: Labels  # those of ALERTS, without __name__ and alertstate
+    episodes: tuple[Episode, ...]
+
+
+class Rule(Frozen):
+    """An alerting rule as it stands today. Its annotations are unexpanded templates."""
+
+    name: str
+    labels: Labels = {}
+    annotations: Labels = {}
+
+
+class AlertHistory(Frozen):
+    """What fired on one server between the window's `since` and `as_of`."""
+
+    server: str = ""
+    series: tuple[AlertSeries, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    external_labels: Labels | None = None  # None: the server does not say
+    blind: tuple[Span, ...] = ()
+
+
+class SloReading(Frozen):
+    """Event counts where the store has them, else the ratios that it recorded. None is "no data"."""
+
+    name: str
+    objective: float  # percent
+    period_days: float = 30
+    kind: Literal["counters", "sloth", "pyrra"] = "counters"
+    bad_shift: float | None = None
+    total_shift: float | None = None
+    bad_period: float | None = None
+    total_period: float | None = None
+    error_ratio_hour: float | None = None
+    covered_days: float | None = None  # how much of the period the store holds; None: all of it
+    problem: str | None = None

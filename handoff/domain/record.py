@@ -1,0 +1,81 @@
+"""The record that is committed beside each handoff. See docs/record.md."""
+
+from typing import Literal
+
+from handoff.domain.base import Frozen, Instant
+from handoff.domain.evidence import Evidence, Gap
+from handoff.domain.findings import Budget, Character, State, Verdict
+from handoff.domain.handoff import Line, ModelUse
+from handoff.domain.memory import Carried, Memory
+from handoff.domain.prose import Prose
+from handoff.domain.shifts import Window
+
+FORMAT = 1
+
+
+class AlertSummary(Frozen):
+    """One alert name in one handoff."""
+
+    name: str
+    state: State
+    critical: bool = False
+    pages: bool | None = None
+    instances: int = 1
+    episodes: int = 1
+    starts: tuple[Instant, ...] = ()  # when the name went from no instance firing to some; at most 50
+    digest: str = ""  # of its instances' ids, states and episode edges
+
+
+class SilenceSummary(Frozen):
+    id: str
+    ends_at: Instant
+    verdict: Verdict
+    alerts: tuple[str, ...] = ()  # the names of the alerts that earned the verdict
+
+
+class Totals(Frozen):
+    """Exact, even where the record is truncated."""
+
+    alerts: int = 0
+    firing: int = 0
+    episodes: int = 0
+    silences: int = 0
+    deploys: int = 0
+    incidents: int = 0
+
+
+class Summary(Frozen):
+    """Enough of the findings to count over time, and to see what changed, without analysing again."""
+
+    digest: str  # differs exactly when fact ids, states, episode edges or verdicts do
+    totals: Totals = Totals()
+    alerts: tuple[AlertSummary, ...] = ()
+    silences: tuple[SilenceSummary, ...] = ()
+    deploys: tuple[str, ...] = ()  # ids
+    incidents: dict[str, bool] = {}  # id -> open
+    budgets: tuple[Budget, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+
+class RecordHead(Frozen):
+    """A record without its evidence: all that history and reruns need, and much quicker to read."""
+
+    format: int
+    window: Window
+    character: Character
+    headline: Prose
+    titles: tuple[Prose, ...] = ()  # of the watch items
+    questions: tuple[Prose, ...] = ()  # that only the outgoing engineer can answer
+    composed_by: Literal["model", "rules"]
+    model: ModelUse | None = None
+    model_failed: bool = False
+    truncated: bool = False
+    summary: Summary
+    draft: str
+    lines: tuple[Line, ...]  # one for each line of `draft`
+    memory: Memory = Memory()
+    carried: Carried = Carried()
+
+
+class Record(RecordHead):
+    evidence: Evidence  # its memory is the record's

@@ -1,0 +1,179 @@
+"""The rota: which shift holds an instant, and which stretch of time a handoff describes."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+from handoff.domain.base import Frozen, Instant, Span
+from handoff.domain.errors import UsageError
+
+SHIFT_ID = re.compile(r"(?P<date>[0-9]{4}-[0-9]{2}-[0-9]{2})-(?P<name>[a-z0-9][a-z0-9_-]*)")
+EVERY_DAY = frozenset(range(7))
+
+# A slot recurs at least weekly, so this many days on each side always hold a boundary.
+_REACH = timedelta(days=9)
+# A run that is scheduled for the boundary needs a moment to start.
+_PUNCTUAL = timedelta(minutes=10)
+
+
+class Shift(Frozen):
+    id: str
+    name: str
+    start: Instant
+    end: Instant
+    timezone: str = "UTC"
+    staffed: bool = True
+    engineers: tuple[str, ...] = ()
+
+
+class Previous(Frozen):
+    """The newest earlier handoff, merged or still open."""
+
+    id: str
+    as_of: Instant
+    url: str | None = None  # its pull request, while that is open
+
+
+class Window(Frozen):
+    """The time that one handoff answers for."""
+
+    shift: Shift
+    next_shift: Shift  # the next staffed one; the forecast reaches to its end
+    now: Instant  # the time of all live state
+    since: Instant  # facts from here to the shift's start are "before this shift"
+    previous: Previous | None = None
+    uncovered: Span | None = None  # time before `since` that no handoff describes
+
+    @property
+    def as_of(self) -> datetime:
+        return min(self.now, self.shift.end)
+
+    @property
+    def late(self) -> bool:
+        return self.now > self.shift.end + _PUNCTUAL
+
+    @property
+    def zone(self) -> ZoneInfo:
+        """Times are shown in the zone of whoever reads them."""
+        return ZoneInfo(self.next_shift.timezone)
+
+
+class Slot(Frozen):
+    """A recurring start of a shift."""
+
+    name: str
+    start: time
+    timezone: str = "UTC"
+    days: frozenset[int] = EVERY_DAY  # Monday is 0
+    staffed: bool = True
+    engineers: tuple[str, ...] = ()
+    rotate_days: int | None = None
+    rotate_since: date | None = None
+
+    def starts_on(self, day: date) -> datetime:
+        # With fold=0, a skipped time moves forward and a repeated one takes the first (PEP 495).
+        return datetime.combine(day, self.start, ZoneInfo(self.timezone)).astimezone(UTC)
+
+    def engineers_on(self, day: date) -> tuple[str, ...]:
+        if not (self.engineers and self.rotate_days and self.rotate_since):
+            return self.engineers
+        turn = (day - self.rotate_since).days // self.rotate_days
+        return (self.engineers[turn % len(self.engineers)],)
+
+
+class Rota(Frozen):
+    slots: tuple[Slot, ...]
+    lead: timedelta = timedelta(minutes=30)
+
+    def between(self, start: datetime, end: datetime) -> list[Shift]:
+        """Every shift that overlaps the closed range, staffed or not, oldest first."""
+        first, last = (start - _REACH).date(), (end + _REACH).date()
+        days = [first + timedelta(days=n) for n in range((last - first).days + 1)]
+        starts = sorted(
+            (slot.starts_on(day), slot.staffed, position, day)
+            for position, slot in enumerate(self.slots)
+            for day in days
+            if day.weekday() in slot.days
+        )
+        # Slots in two zones can start together while only one zone has changed its clocks.
+        # The empty shift is left out; the sort makes sure that a staffed one is the one that stays.
+        return [
+            self._shift(self.slots[position], day, begins, ends)
+            for (begins, _, position, day), (ends, *_) in pairwise(starts)
+            if begins < ends and begins <= end and start < ends
+        ]
+
+    def at(self, instant: datetime) -> Shift:
+        return self.between(instant, instant)[0]
+
+    def find(self, shift_id: str) -> Shift | None:
+        match = SHIFT_ID.fullmatch(shift_id)
+        if not match:
+            return None
+        try:
+            midnight = datetime.fromisoformat(match["date"]).replace(tzinfo=UTC)
+            nearby = self.between(midnight - timedelta(days=1), midnight + timedelta(days=2))
+        except (ValueError, OverflowError):
+            return None
+        return next((shift for shift in nearby if shift.id == shift_id), None)
+
+    def after(self, shift: Shift) -> Shift:
+        """The next staffed shift."""
+        return next(later for later in self._walk(shift, forward=True) if later.staffed)
+
+    def before(self, shift: Shift) -> Shift:
+        """The previous staffed shift."""
+        return next(earlier for earlier in self._walk(shift, forward=False) if earlier.staffed)
+
+    def due(self, now: datetime) -> Shift:
+        """The newest staffed shift whose end, less the lead, has passed."""
+        current = self.at(now)
+        return current if current.staffed and current.end - self.lead <= now else self.before(current)
+
+    def choose(self, shift_id: str | None, now: datetime) -> Shift:
+        """The shift that the user named, or else the one that is due."""
+        if shift_id is None:
+            return self.due(now)
+        shift = self.find(shift_id)
+        example = f"The shift that is due now is {self.due(now).id}."
+        if shift is None:
+            raise UsageError(f"The rota has no shift {shift_id!r}", remedy=example)
+        if not shift.staffed:
+            raise UsageError(
+                f"{shift_id} is unstaffed and gets no handoff", remedy=f"{self.after(shift).id} looks back over it."
+            )
+        if shift.start > now:
+            raise UsageError(f"{shift_id} has not started yet", remedy=example)
+        return shift
+
+    def window(self, shift: Shift, now: datetime, previous: Previous | None = None) -> Window:
+        """Reaches back to where the previous handoff stopped, over one missed shift at most."""
+        since, uncovered = shift.start, None
+        if previous:
+            missed = self.before(shift)
+            if previous.as_of > self.before(missed).start:
+                since = min(previous.as_of, shift.start)
+            else:
+                since, uncovered = missed.start, Span(previous.as_of, missed.start)
+        return Window(
+            shift=shift, next_shift=self.after(shift), now=now, since=since, previous=previous, uncovered=uncovered
+        )
+
+    def _walk(self, shift: Shift, *, forward: bool) -> Iterator[Shift]:
+        while True:
+            shift = self.at(shift.end if forward else shift.start - timedelta(seconds=1))
+            yield shift
+
+    @staticmethod
+    def _shift(slot: Slot, day: date, start: datetime, end: datetime) -> Shift:
+        return Shift(
+            id=f"{day.isoformat()}-{slot.name}",
+            name=slot.name,
+            start=start,
+            end=end,
+            timezone=slot.timezone,
+            staffed=slot.staffed,
+            engineers=slot.engineers_on(day),
+        )

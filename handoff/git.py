@@ -1,0 +1,35 @@
+"""Runs git."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from handoff.domain.errors import HandoffError
+
+
+class GitError(HandoffError):
+    pass
+
+
+class Git:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+
+    def output(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        try:
+            done = subprocess.run(
+                ["git", "-C", str(self.directory), *args],
+                input=stdin,
+                capture_output=True,
+                env={**os.environ, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", **(env or {})},
+                check=False,
+            )
+        except OSError as error:
+            raise GitError(f"git did not start ({type(error).__name__}: {error})", remedy="Install git.") from error
+        if done.returncode:
+            raise GitError(f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout
+
+    def text(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return self.output(*args, stdin=stdin, env=env).decode(errors="replace").strip()

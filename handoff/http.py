@@ -1,0 +1,181 @@
+"""The one place where HTTP clients are built: auth, TLS, deadline, size cap, redirects and retries."""
+
+import json
+import ssl
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Any, Self
+
+import httpx
+import stamina
+
+from handoff.config.connection import Connection
+from handoff.deadline import Deadline
+from handoff.domain.errors import SourceError
+
+MAX_REPLY_BYTES = 128 * 2**20
+ATTEMPTS = 3
+_MAX_REDIRECTS = 5
+_PASSING_STATUSES = frozenset({429, 500, 502, 503, 504})
+_REMEDIES = {
+    401: "Check the credentials.",
+    403: "Check the credentials and what they may read.",
+    404: "Check the url, with its path.",
+}
+
+Params = Mapping[str, str | int | Sequence[str]]
+
+# A failure is reported once, by whoever catches it.
+stamina.instrumentation.set_on_retry_hooks([])
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]  # with names in lower case
+    body: bytes
+    origin: str  # scheme, host and port: a path may itself be a secret
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.body)
+        except RecursionError:
+            raise SourceError("BadReply", f"{self.origin} sent JSON that is nested too deeply") from None
+        except ValueError:
+            if self.is_web_page:
+                raise SourceError(
+                    "BadReply",
+                    f"{self.origin} answered with a web page, perhaps a login page",
+                    remedy="Check the url and the credentials.",
+                ) from None
+            raise SourceError("BadReply", f"{self.origin} did not answer with JSON") from None
+
+    @property
+    def is_web_page(self) -> bool:
+        return self.body[:256].lstrip().startswith(b"<")
+
+    def checked(self) -> Self:
+        if 200 <= self.status < 300:
+            return self
+        said = "" if self.is_web_page else " ".join(self.body[:2000].decode(errors="replace").split())
+        detail = f"{self.origin} answered {said}" if said else f"{self.origin} refused the request"
+        raise SourceError(f"HTTP {self.status}", detail, status=self.status, remedy=_REMEDIES.get(self.status, ""))
+
+
+class _Passing(Exception):
+    """A reply that may be better next time."""
+
+    def __init__(self, reply: Reply) -> None:
+        self.reply = reply
+
+
+class Http:
+    """A client for one server. All its requests share one deadline: the connection's `timeout`, from now."""
+
+    def __init__(self, connection: Connection, *, headers: Mapping[str, str] | None = None) -> None:
+        """`headers` are the protocol's own. They give way to the config's, and replace the bearer token."""
+        self.deadline = Deadline(connection.timeout.total_seconds())
+        self._url = httpx.URL(connection.url)
+        self.origin = f"{self._url.scheme}://{self._url.netloc.decode()}"
+        self._params = connection.params
+        sent = httpx.Headers({"User-Agent": "oncall-handoff"})
+        if connection.token:
+            sent["Authorization"] = f"Bearer {connection.token}"
+        sent.update(headers or {})
+        sent.update(connection.headers)
+        self._client = httpx.Client(
+            headers=sent,
+            auth=(connection.username, connection.password or "") if connection.username else None,
+            verify=_tls(connection),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._client.close()
+
+    def get_json(self, path: str = "", params: Params | None = None) -> Any:
+        return self.request("GET", path, params=params).checked().json()
+
+    def request(
+        self, method: str, path: str = "", *, params: Params | None = None, body: Any = None, attempts: int = 0
+    ) -> Reply:
+        """Returns a reply of any status, or raises SourceError. Unless told otherwise, only a GET is repeated."""
+        url = self._url.copy_with(path=self._url.path.rstrip("/") + path) if path else self._url
+        if self._params or params:
+            url = url.copy_merge_params({**self._params, **(params or {})})
+        try:
+            for attempt in stamina.retry_context(
+                on=self._wait_after,
+                attempts=attempts or (ATTEMPTS if method == "GET" else 1),
+                timeout=None,
+                wait_initial=0.2,
+                wait_jitter=0.1,
+            ):
+                with attempt:
+                    reply = self.deadline.run(lambda: self._follow(method, url, body))
+                    if reply.status in _PASSING_STATUSES:
+                        raise _Passing(reply)
+        except _Passing as last:
+            return last.reply
+        except (TimeoutError, httpx.TimeoutException):
+            raise SourceError(
+                "Timeout",
+                f"{self.origin} did not finish answering within {self.deadline.seconds:g} s",
+                remedy="Check the server, or raise `timeout`.",
+            ) from None
+        except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
+            raise SourceError(type(error).__name__, f"{self.origin}: {error}") from error
+        return reply
+
+    def _wait_after(self, error: BaseException) -> bool | float:
+        """Whether to try again or, as a number, after how many seconds. No wait outlasts the deadline."""
+        if isinstance(error, _Passing) and (asked := error.reply.headers.get("retry-after", "")).isdecimal():
+            return float(asked) if float(asked) < self.deadline.remaining else False
+        passing = isinstance(error, _Passing | httpx.NetworkError | httpx.RemoteProtocolError)
+        return passing and self.deadline.remaining > 1
+
+    def _follow(self, method: str, url: httpx.URL, body: Any) -> Reply:
+        for _ in range(_MAX_REDIRECTS):
+            with self._client.stream(method, url, json=body, timeout=self.deadline.remaining or 0.001) as response:
+                if not response.has_redirect_location:
+                    return Reply(response.status_code, dict(response.headers), self._read(response), self.origin)
+                target = url.join(response.headers["location"])
+            if (target.scheme, target.netloc) != (url.scheme, url.netloc):
+                raise SourceError(
+                    "Redirect",
+                    f"{self.origin} redirects to {target.scheme}://{target.netloc.decode()}, perhaps a login page",
+                    remedy="Credentials follow no redirect to another origin: set the url to the final address.",
+                )
+            url = target.copy_with(userinfo=url.userinfo)
+        raise SourceError("Redirect", f"{self.origin} redirects more than {_MAX_REDIRECTS} times")
+
+    def _read(self, response: httpx.Response) -> bytes:
+        chunks, size = [], 0
+        for chunk in response.iter_bytes():
+            size += len(chunk)
+            if size > MAX_REPLY_BYTES:
+                raise SourceError("TooLarge", f"{self.origin} sent more than {MAX_REPLY_BYTES // 2**20} MB")
+            if not self.deadline.remaining:
+                raise TimeoutError
+            chunks.append(chunk)
+        return b"".join(chunks)
+
+
+def _tls(connection: Connection) -> ssl.SSLContext:
+    if not connection.url.lower().startswith("https"):
+        # Loading the trust store takes longer than most queries, and redirects never leave the scheme.
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        context = httpx.create_ssl_context()
+        if connection.ca_file:
+            context.load_verify_locations(connection.ca_file)
+        if connection.cert:
+            context.load_cert_chain(connection.cert, connection.key)
+    except OSError as error:
+        raise SourceError(
+            type(error).__name__, f"a certificate could not be loaded: {error}", remedy="Check ca_file, cert and key."
+        ) from error
+    return context

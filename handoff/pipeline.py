@@ -1,0 +1,59 @@
+"""The way of one handoff: sources → analysis → compose → document → publish."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from handoff import analysis, compose, document, sources
+from handoff.document.record import build_record
+from handoff.domain.errors import UsageError
+from handoff.domain.evidence import Evidence, Gap
+from handoff.domain.findings import Findings
+from handoff.domain.handoff import Handoff
+from handoff.domain.memory import Carried, Review
+from handoff.domain.record import Record
+from handoff.domain.shifts import Shift
+from handoff.history.past import Past
+from handoff.job import Job
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """The facts of a shift, before anything is written about them."""
+
+    evidence: Evidence
+    findings: Findings
+    carried: Carried = Carried()
+
+
+def gather(job: Job, shift: Shift, reviews: Sequence[Review] = (), gaps: Sequence[Gap] = ()) -> Gathered:
+    """`reviews` are earlier pull requests, and `gaps` say what of them could not be read."""
+    if not (job.config.prometheus or job.config.alertmanager):
+        raise UsageError(
+            "Nothing was drafted: no Prometheus or Alertmanager is configured",
+            remedy="Run `handoff init`, or set PROMETHEUS_URL and ALERTMANAGER_URL.",
+        )
+    past = Past(job.config, shift, job.now, reviews)
+    evidence = sources.collect(job, job.config.schedule.window(shift, job.now, past.previous))
+    return remember(job, evidence.model_copy(update={"gaps": (*evidence.gaps, *gaps)}), past)
+
+
+def remember(job: Job, evidence: Evidence, past: Past) -> Gathered:
+    """Analyses the evidence, with what earlier handoffs hold for its alerts."""
+    findings = analysis.analyse(evidence)
+    memory, carried = past.recall(findings)
+    memory = job.redactor.facts(memory)
+    evidence = evidence.model_copy(update={"memory": memory})
+    return Gathered(evidence, analysis.with_memory(findings, evidence), carried)
+
+
+def replay(evidence: Evidence) -> Gathered:
+    return Gathered(evidence, analysis.analyse(evidence))
+
+
+def write(job: Job, findings: Findings, *, use_model: bool) -> Handoff:
+    return document.render(findings, compose.compose(findings, job, use_model=use_model), job.config.template)
+
+
+def write_record(job: Job, gathered: Gathered, *, use_model: bool) -> Record:
+    """The draft, and all else that is committed with it."""
+    return build_record(write(job, gathered.findings, use_model=use_model), gathered.evidence, gathered.carried)

@@ -1,0 +1,118 @@
+"""Reads the outside systems side by side. A source that fails becomes a gap. See docs/architecture.md."""
+
+import logging
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from pydantic import ValidationError
+
+from handoff.config import Config
+from handoff.deadline import Deadline, in_background
+from handoff.domain.errors import HandoffError, describe
+from handoff.domain.evidence import Evidence, Gap, Reading, Source, Topic
+from handoff.domain.shifts import Shift, Window
+from handoff.job import Job
+
+log = logging.getLogger(__name__)
+
+# Each module has `read(settings, window, job) -> Reading`, and is imported only if the config asks for it.
+#   (config key, its `kind` if that picks the module): (module, what the handoff calls it, topic)
+SOURCES: dict[tuple[str, str | None], tuple[str, str, Topic]] = {
+    ("prometheus", None): ("prometheus", "prometheus", "history"),
+    ("alertmanager", None): ("alertmanager", "alertmanager", "live"),
+    ("slos", None): ("slos", "prometheus", "budgets"),
+    ("deploys", "file"): ("deploys_file", "deploys file", "deploys"),
+    ("deploys", "github"): ("deploys_github", "github deploys", "deploys"),
+    ("deploys", "argocd"): ("deploys_argocd", "argocd deploys", "deploys"),
+    ("deploys", "prometheus"): ("deploys_prometheus", "prometheus deploys", "deploys"),
+    ("incidents", "pagerduty"): ("incidents_pagerduty", "pagerduty incidents", "incidents"),
+    ("incidents", "github"): ("incidents_github", "github incidents", "incidents"),
+    ("rota", None): ("rota_ical", "rota calendar", "rota"),
+    ("runbooks", None): ("runbooks", "runbooks", "runbooks"),
+}
+
+# Sources keep their own deadlines. This much later, one that is stuck elsewhere is abandoned.
+_GRACE_SECONDS = 5
+_LONGEST_ERROR = 400
+
+
+@dataclass(frozen=True)
+class Planned:
+    source: Source
+    module: str
+    settings: Any
+
+
+def plan(config: Config) -> Iterator[Planned]:
+    for (key, kind), (module, name, topic) in SOURCES.items():
+        section = getattr(config, key)
+        entries = section if isinstance(section, tuple) else (section,) if section else ()
+        entries = tuple(entry for entry in entries if kind is None or entry.kind == kind)
+        for number, settings in enumerate(entries, start=1):
+            server = getattr(settings, "name", "") or (str(number) if len(entries) > 1 else "")
+            if key == "slos":  # not a server of its own
+                server = ""
+            yield Planned(Source(kind=name, topic=topic, server=server), module, settings)
+
+
+def read_all(job: Job, window: Window) -> list[tuple[Planned, Reading]]:
+    """Each configured source, with its redacted reading."""
+    planned = list(plan(job.config))
+    timeouts = [entry.settings.timeout.total_seconds() for entry in planned if hasattr(entry.settings, "timeout")]
+    deadline = Deadline(max(timeouts, default=60) + _GRACE_SECONDS)
+    started = [(entry, in_background(partial(_reader(entry), entry.settings, window, job))) for entry in planned]
+    return [(entry, _finish(entry.source, future, deadline, job)) for entry, future in started]
+
+
+def collect(job: Job, window: Window) -> Evidence:
+    readings = read_all(job, window)
+    lists = [name for name in Reading.model_fields if name != "engineers"]
+    merged: dict[str, Any] = {name: [fact for _, r in readings for fact in getattr(r, name)] for name in lists}
+    merged["gaps"] = list(dict.fromkeys(merged["gaps"]))
+    on_call = {shift: names for _, reading in readings for shift, names in reading.engineers.items()}
+    shifts = {"shift": _staff(window.shift, on_call), "next_shift": _staff(window.next_shift, on_call)}
+    return Evidence(
+        window=window.model_copy(update=shifts),
+        layout=job.config.layout,
+        policy=job.redactor.facts(job.config.policy),
+        sources=tuple(dict.fromkeys(entry.source for entry, _ in readings)),
+        **merged,
+    )
+
+
+def _reader(entry: Planned) -> Callable[[Any, Window, Job], Reading]:
+    read: Callable[[Any, Window, Job], Reading] = import_module(f"{__name__}.{entry.module}").read
+    return read
+
+
+def _finish(source: Source, future: Future[Reading], deadline: Deadline, job: Job) -> Reading:
+    log.info("Reading %s %s", source.kind, source.server)
+    try:
+        reading = future.result(deadline.remaining)
+    except Exception as error:  # whatever a server sends, the other sources still make a handoff
+        reading = Reading(gaps=(Gap(source=source.kind, topic=source.topic, error=_explain(error, deadline)),))
+    reading = job.redactor.facts(reading)
+    # Shortened only after redaction, which could not recognise half a credential.
+    gaps = (
+        gap.model_copy(update={"server": source.server, "error": gap.error[:_LONGEST_ERROR]}) for gap in reading.gaps
+    )
+    return reading.model_copy(update={"gaps": tuple(gaps)})
+
+
+def _explain(error: Exception, deadline: Deadline) -> str:
+    if isinstance(error, HandoffError):
+        return describe(error)
+    if isinstance(error, TimeoutError):
+        return f"Timeout: no result within {deadline.seconds:g} s"
+    if isinstance(error, ValidationError):  # its own text quotes the input, cut in the middle
+        problem = error.errors()[0]
+        return f"BadReply: the reply was not as documented ({'.'.join(map(str, problem['loc']))}: {problem['msg']})"
+    return f"BadReply: the reply was not as documented ({describe(error)})"
+
+
+def _staff(shift: Shift, on_call: dict[str, tuple[str, ...]]) -> Shift:
+    return shift.model_copy(update={"engineers": on_call.get(shift.id) or shift.engineers})

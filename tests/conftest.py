@@ -1,0 +1,76 @@
+import ipaddress
+import json
+import os
+import socket
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from handoff.cli import main
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+_KEPT = ("PATH", "LANG", "TMPDIR", "CI", "HANDOFF_TEST_", "PYTEST_", "LD_LIBRARY_PATH")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sealed(tmp_path_factory):
+    """No test sees an ambient credential or git setting, or connects to anything but loopback."""
+    connect = socket.socket.connect
+
+    def loopback_only(sock, address):
+        if sock.family != socket.AF_UNIX:
+            assert address[0] == "localhost" or ipaddress.ip_address(address[0]).is_loopback, f"test reached {address}"
+        return connect(sock, address)
+
+    resolve = socket.getaddrinfo
+
+    def loopback_names(host, *args, **kwargs):
+        assert host in (None, "localhost", "::1") or str(host).startswith("127."), f"test looked up {host}"
+        return resolve(host, *args, **kwargs)
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if not name.startswith(_KEPT)]:
+            patch.delenv(name)
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        patch.setattr(socket.socket, "connect", loopback_only)
+        patch.setattr(socket, "getaddrinfo", loopback_names)
+        yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("HANDOFF_TEST_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"Skipped, which HANDOFF_TEST_NO_SKIPS forbids: {report.longrepr[-1]}"
+    return report
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs `handoff ARGS` in this process, from tmp_path, with only the given environment."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*args, env=None, now=None):
+        capsys.readouterr()
+        code = main([str(arg) for arg in args], environ={"HANDOFF_DEBUG": "1", **(env or {})}, now=now)
+        return Result(code, *capsys.readouterr())
+
+    return run
