@@ -1,7 +1,35 @@
 """`[model]`."""
 
-from handoff.config.fields import Section
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from handoff.config.fields import Expanded, Regex, Section, Timeout
 
 
 class ModelSettings(Section):
-    name: str = "claude-sonnet-5-6"
+    name: str = Field("claude-sonnet-5-6", min_length=1)
+    """The model's id, as the provider spells it."""
+    provider: Literal["anthropic", "bedrock", "vertex"] = "anthropic"
+    region: Expanded = None
+    """For Bedrock and Vertex. By default $AWS_REGION or $CLOUD_ML_REGION."""
+    project: Expanded = None
+    """For Vertex. By default $ANTHROPIC_VERTEX_PROJECT_ID, then that of the credentials."""
+    timeout: Timeout = Field("3m", validate_default=True)
+    """The deadline for everything that is asked of the model, with retries and the repair attempt."""
+    max_tokens: int = Field(16_000, ge=256, le=64_000)
+    """The most that one reply may hold. Thinking counts towards it."""
+    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
+    """How hard the model thinks. By default, as the model sees fit."""
+    hide_labels: tuple[str, ...] = ()
+    """Names or globs of labels whose values the model never sees, wherever in the facts they recur."""
+    hide_patterns: tuple[Regex, ...] = ()
+    """Patterns that the model never sees. Unlike `redact`, the handoff still shows them."""
+
+    @model_validator(mode="after")
+    def _keys_fit_the_provider(self) -> Self:
+        if self.region and self.provider == "anthropic":
+            raise ValueError('region needs provider = "bedrock" or "vertex"')
+        if self.project and self.provider != "vertex":
+            raise ValueError('project needs provider = "vertex"')
+        return self
