@@ -1,8 +1,14 @@
 """What people did during the shift: deploys and incidents."""
 
+from datetime import timedelta
 from typing import Literal
 
 from handoff.domain.base import Frozen, Instant
+
+# An alert that begins within this time of a deploy is said to follow it. Sources read this far before the window.
+LEAD_UP = timedelta(hours=1)
+
+Outcome = Literal["deployed", "rollback", "failed"]
 
 
 class Deploy(Frozen):
@@ -12,7 +18,7 @@ class Deploy(Frozen):
     deployed_at: Instant
     author: str | None = None
     previous_version: str | None = None
-    outcome: Literal["deployed", "rollback", "failed"] = "deployed"
+    outcome: Outcome = "deployed"
     url: str | None = None
 
 
@@ -32,3 +38,8 @@ class Runbook(Frozen):
     alert: str
     path: str  # from the repository's root
     first_step: str = ""  # one line of Markdown; only its code spans are kept as markup
+
+
+def runbook_key(name: str) -> str:
+    """The same for the alert `NodeDiskFull` and the file `node-disk-full`."""
+    return "".join(filter(str.isalnum, name.casefold())) or name
