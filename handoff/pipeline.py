@@ -22,7 +22,7 @@ class Gathered:
 
     evidence: Evidence
     findings: Findings
-    carried: Carried = Carried()
+    carried: Carried
 
 
 def gather(job: Job, shift: Shift, reviews: Sequence[Review] = (), gaps: Sequence[Gap] = ()) -> Gathered:
@@ -47,7 +47,7 @@ def remember(job: Job, evidence: Evidence, past: Past) -> Gathered:
 
 
 def replay(evidence: Evidence) -> Gathered:
-    return Gathered(evidence, analysis.analyse(evidence))
+    return Gathered(evidence, analysis.analyse(evidence), Carried())
 
 
 def write(job: Job, findings: Findings, *, use_model: bool) -> Handoff:
@@ -56,4 +56,5 @@ def write(job: Job, findings: Findings, *, use_model: bool) -> Handoff:
 
 def write_record(job: Job, gathered: Gathered, *, use_model: bool) -> Record:
     """The draft, and all else that is committed with it."""
-    return build_record(write(job, gathered.findings, use_model=use_model), gathered.evidence, gathered.carried)
+    handoff = write(job, gathered.findings, use_model=use_model)
+    return build_record(handoff, analysis.relevant(gathered.evidence, gathered.findings), gathered.carried)

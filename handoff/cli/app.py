@@ -30,6 +30,7 @@ class App:
         self.now = now
         self.as_json = as_json
         self.config_path: Path | None = None
+        self.offline = False  # the command asks no server, so their addresses need not be set
         self.in_actions = environ.get("GITHUB_ACTIONS") == "true"
 
     @cached_property
@@ -37,7 +38,7 @@ class App:
         from handoff.config import load_config
         from handoff.job import Job
 
-        return Job(load_config(self.config_path, self.environ), self.environ, self.now)
+        return Job(load_config(self.config_path, self.environ, offline=self.offline), self.environ, self.now)
 
     def print(self, text: str) -> None:
         """Text for standard output, with nothing in it that a terminal or a runner would act on."""

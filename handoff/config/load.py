@@ -15,9 +15,10 @@ from handoff.textfile import read_text
 
 DEFAULT_PATH = Path("handoff.toml")
 MAX_CONFIG_BYTES = 2**20
+_NEED_ADDRESSES = ("prometheus", "alertmanager", "slos", "deploys", "incidents", "rota", "slack")
 
 
-def load_config(path: Path | None, environ: Mapping[str, str]) -> Config:
+def load_config(path: Path | None, environ: Mapping[str, str], *, offline: bool = False) -> Config:
     """With no path and no `handoff.toml`, the servers come from PROMETHEUS_URL and ALERTMANAGER_URL."""
     if path is None and not DEFAULT_PATH.exists():
         variables = {"prometheus": "PROMETHEUS_URL", "alertmanager": "ALERTMANAGER_URL"}
@@ -30,11 +31,11 @@ def load_config(path: Path | None, environ: Mapping[str, str]) -> Config:
         raise UsageError(
             f"The config {path} could not be read ({error})", remedy="Check --config, or write one with `handoff init`."
         ) from error
-    return parse_config(text, path, environ)
+    return parse_config(text, path, environ, offline=offline)
 
 
-def parse_config(text: str, path: Path, environ: Mapping[str, str]) -> Config:
-    """Checks `text` as if it were the file at `path`."""
+def parse_config(text: str, path: Path, environ: Mapping[str, str], *, offline: bool = False) -> Config:
+    """Checks `text` as if it were the file at `path`. `offline` leaves the sources out, with their addresses."""
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -42,6 +43,8 @@ def parse_config(text: str, path: Path, environ: Mapping[str, str]) -> Config:
         raise UsageError(f"{path} is not valid TOML (TOMLDecodeError: {error})", remedy=curly) from error
     except RecursionError:
         raise UsageError(f"{path} is nested too deeply (RecursionError)") from None
+    if offline:
+        table = {key: value for key, value in table.items() if key not in _NEED_ADDRESSES}
     return _validate(table, str(path), Surroundings(path.absolute().parent, environ))
 
 

@@ -44,6 +44,7 @@ class Line(Frozen):
 
     origin: Origin = "code"
     alerts: tuple[str, ...] = ()  # a line that a person adds below this one is about these alerts
+    silences: tuple[str, ...] = ()  # the ids of the expiring silences that it lists
     task: str | None = None  # the id of the carried task that it shows
     author: str | None = None  # of a `/note` comment that it prints
 

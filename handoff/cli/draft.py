@@ -1,0 +1,61 @@
+"""`handoff draft`."""
+
+import logging
+from pathlib import Path
+
+import click
+
+from handoff import pipeline
+from handoff.cli.app import DEGRADED, DONE, FAILED, App, command
+from handoff.document.record import read_evidence
+from handoff.domain.errors import HandoffError, UsageError
+from handoff.textfile import read_text
+
+log = logging.getLogger(__name__)
+
+
+@command("draft")
+@click.option("--shift", metavar="ID", help="The shift, such as 2026-03-02-day.  [default: the one that is due]")
+@click.option("--no-model", is_flag=True, help="Write by rules, and send nothing to the model.")
+@click.option("--strict", is_flag=True, help="Print nothing unless every source and the model worked.")
+@click.option("--evidence", type=click.Path(path_type=Path), help="Replay a fixture or a record, and read no source.")
+@click.option("--show-prompt", is_flag=True, help="Print what would be sent to the model, and send nothing.")
+def draft(app: App, shift: str | None, no_model: bool, strict: bool, evidence: Path | None, show_prompt: bool) -> int:
+    """Print the handoff. It writes nothing, and needs no git and no forge."""
+    if evidence:
+        gathered = _replay(app, evidence, shift)
+    else:
+        gathered = pipeline.gather(app.job, app.job.config.schedule.choose(shift, app.now))
+    if show_prompt:
+        from handoff.compose import prompt
+
+        text = prompt.show_prompt(gathered.findings, app.job)
+        app.print_json({"prompt": text}) if app.as_json else app.print(text)
+        return DONE
+
+    # With a gap, --strict prints nothing whatever the model says, so it is not asked.
+    use_model = not no_model and not (strict and gathered.findings.gaps)
+    handoff = pipeline.write(app.job, gathered.findings, use_model=use_model)
+    if strict and handoff.problems:
+        app.fail(f"The handoff is withheld by --strict: {'; '.join(handoff.problems)}", gaps=gathered.findings.gaps)
+        return FAILED
+    for problem in handoff.problems:
+        log.warning("%s", problem)
+    if app.as_json:
+        from handoff.document.report import draft_json
+
+        app.print_json(draft_json(handoff))
+    else:
+        app.print(handoff.markdown)
+    return DEGRADED if handoff.problems else DONE
+
+
+def _replay(app: App, path: Path, shift: str | None) -> pipeline.Gathered:
+    app.offline = True
+    try:
+        evidence = read_evidence(read_text(path / "evidence.json" if path.is_dir() else path))
+    except HandoffError as error:
+        raise UsageError(f"{path} could not be replayed. {error}") from error
+    if shift not in (None, evidence.window.shift.id):
+        raise UsageError(f"{path} holds {evidence.window.shift.id}, not {shift}", remedy="Leave out --shift.")
+    return pipeline.replay(app.job.redactor.facts(evidence))
