@@ -1,7 +1,18 @@
 """What an Alertmanager knows now. Only these fields are kept: its raw config holds secrets."""
 
+from datetime import datetime, timedelta
+
 from handoff.domain.base import Frozen, Instant, Labels
 from handoff.domain.matchers import Matcher
+
+# The annotations that a handoff shows, best first. No others are kept.
+SUMMARY_ANNOTATIONS = ("summary", "message", "description", "title")
+RUNBOOK_ANNOTATIONS = ("runbook_url", "runbook")
+
+# A restart drops every alert until its sender repeats it, by default within a minute or two.
+_REFILL = timedelta(minutes=5)
+
+Ranges = tuple[tuple[int, int], ...]
 
 
 class LiveAlert(Frozen):
@@ -20,9 +31,13 @@ class Silence(Frozen):
     matchers: tuple[Matcher, ...]
     starts_at: Instant
     ends_at: Instant
+    updated_at: Instant | None = None
     created_by: str = ""
     comment: str = ""
     url: str | None = None
+
+    def holds_at(self, instant: datetime) -> bool:
+        return self.starts_at <= instant < self.ends_at
 
 
 class Route(Frozen):
@@ -30,11 +45,32 @@ class Route(Frozen):
     matchers: tuple[Matcher, ...] = ()
     continues: bool = False
     routes: tuple["Route", ...] = ()
+    mute_intervals: tuple[str, ...] = ()  # neither kind of interval is inherited
+    active_intervals: tuple[str, ...] = ()
+
+
+class Period(Frozen):
+    """One entry of a time interval. Every field that is set must hold. Ranges include both ends."""
+
+    minutes: Ranges = ()  # of the day
+    weekdays: Ranges = ()  # Sunday is 0
+    days_of_month: Ranges = ()  # -1 is the last
+    months: Ranges = ()
+    years: Ranges = ()
+    location: str = "UTC"
+
+
+class InhibitRule(Frozen):
+    source: tuple[Matcher, ...] = ()
+    target: tuple[Matcher, ...] = ()
+    equal: tuple[str, ...] = ()
 
 
 class Routing(Frozen):
     route: Route
     paging_receivers: tuple[str, ...]
+    time_intervals: dict[str, tuple[Period, ...]] = {}  # one that could not be read is absent
+    inhibit_rules: tuple[InhibitRule, ...] = ()
 
 
 class AlertmanagerState(Frozen):
@@ -42,3 +78,9 @@ class AlertmanagerState(Frozen):
     alerts: tuple[LiveAlert, ...] = ()
     silences: tuple[Silence, ...] = ()  # active, pending and lately expired
     routing: Routing | None = None  # None: its config could not be read
+    paging_receivers: tuple[str, ...] | None = None  # from our config, for when `routing` is None
+    alerts_read: bool = True  # False: `alerts` may lack some or all
+    started_at: Instant | None = None
+
+    def just_restarted(self, now: datetime) -> bool:
+        return self.started_at is not None and abs(now - self.started_at) < _REFILL

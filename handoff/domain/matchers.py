@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any, Literal, cast
 
 import re2
@@ -23,9 +24,35 @@ class Matcher(Frozen):
     value: str = ""
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        value = labels.get(self.name, "")
-        found = value == self.value if self.op in ("=", "!=") else _regex(self.value).fullmatch(value) is not None
-        return found != self.op.startswith("!")
+        return self.accepts(labels.get(self.name, ""))
+
+    def accepts(self, value: str) -> bool:
+        """A regex that does not compile accepts nothing, negated or not. Redaction can break a valid one."""
+        if self.op in ("=", "!="):
+            return (value == self.value) == (self.op == "=")
+        return _fullmatch(self.value, value) is (self.op == "=~")
+
+    @property
+    def valid(self) -> bool:
+        return self.op in ("=", "!=") or _regex(self.value) is not None
+
+    @property
+    def negative(self) -> bool:
+        return self.op in ("!=", "!~")
+
+    @property
+    def prefix(self) -> str:
+        """What every value that it accepts begins with."""
+        if self.op == "=":
+            return self.value
+        if self.negative or not self.valid:
+            return ""
+        try:
+            lowest, highest = _regex(self.value).possiblematchrange(64)
+        except re2.error:
+            return ""
+        shared = takewhile(lambda pair: pair[0] == pair[1], zip(lowest, highest, strict=False))
+        return bytes(byte for byte, _ in shared).decode(errors="ignore")
 
     def __str__(self) -> str:
         value = self.value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
@@ -47,7 +74,8 @@ def parse_matchers(text: str) -> tuple[Matcher, ...]:
         if not match:
             raise ValueError(f'{text!r} is not a matcher such as team="payments"')
         matcher = Matcher(name=_unquote(match["name"]), op=cast(Operator, match["op"]), value=_unquote(match["value"]))
-        matcher.matches({})  # compiles the regex, so that a bad one is refused here
+        if not matcher.valid:
+            raise ValueError(f"{matcher.value!r} is not a valid RE2 expression")
         matchers.append(matcher)
         rest = rest[match.end() :].strip()
     return tuple(matchers)
@@ -59,12 +87,18 @@ def _unquote(text: str) -> str:
     return re.sub(r'\\(["\\n])', lambda escape: "\n" if escape[1] == "n" else escape[1], text)
 
 
+@lru_cache(maxsize=65536)
+def _fullmatch(pattern: str, value: str) -> bool | None:
+    regex = _regex(pattern)
+    return None if regex is None else regex.fullmatch(value.encode(errors="replace")) is not None
+
+
 @lru_cache(maxsize=4096)
 def _regex(pattern: str) -> Any:
     # RE2, as in Alertmanager: Python's re reads \w, [[:alpha:]] and a{,2} differently, and can take exponential time.
     options = re2.Options()
     options.log_errors = False
     try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        raise ValueError(f"{pattern!r} is not a valid RE2 expression") from error
+        return re2.compile(pattern.encode(errors="replace"), options)
+    except re2.error:
+        return None

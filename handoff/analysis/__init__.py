@@ -1,0 +1,42 @@
+"""Evidence in, findings out. Pure: the same evidence always gives the same findings."""
+
+from handoff.analysis import actions, blankets, budget, character, correlation, forecast
+from handoff.analysis.relevance import relevant
+from handoff.analysis.survey import Survey
+from handoff.domain.evidence import Evidence
+from handoff.domain.findings import Findings
+
+__all__ = ["analyse", "relevant", "with_memory"]
+
+
+def analyse(evidence: Evidence) -> Findings:
+    survey = Survey(evidence)
+    alerts = tuple(survey.alerts.values())
+    deploys = correlation.recent_deploys(evidence)
+    correlations = correlation.correlate(alerts, deploys, evidence.policy)
+    # An earlier deploy belongs to the previous handoff, unless an alert of this one followed it.
+    cited = {pair.deploy for pair in correlations}
+    return Findings(
+        window=evidence.window,
+        layout=evidence.layout,
+        character=character.character(survey),
+        alerts=alerts,
+        silences=forecast.forecast(survey),
+        blankets=blankets.blankets(survey),
+        deploys=tuple(d for d in deploys if d.deployed_at >= evidence.window.since or d.id in cited),
+        incidents=evidence.incidents,
+        correlations=correlations,
+        budgets=budget.budgets(evidence),
+        actions=actions.actions(alerts, evidence),
+        memory=evidence.memory,
+        sources=evidence.sources,
+        gaps=evidence.gaps,
+        remarks=evidence.remarks,
+    )
+
+
+def with_memory(findings: Findings, evidence: Evidence) -> Findings:
+    """The findings, as if the evidence had held its memory when they were made."""
+    # The alerts stay the same, so the groups that the copy takes along are still right.
+    update = {"memory": evidence.memory, "actions": actions.actions(findings.alerts, evidence)}
+    return findings.model_copy(update=update)

@@ -1,0 +1,66 @@
+"""The part of the evidence that the findings rest on. On a shared stack the rest is other teams' business."""
+
+from collections.abc import Sequence
+
+from handoff.analysis.join import UNNAMED, Joined
+from handoff.analysis.survey import Survey
+from handoff.domain.alertmanager import Route, Routing
+from handoff.domain.base import Labels
+from handoff.domain.evidence import Evidence
+from handoff.domain.findings import Findings
+from handoff.domain.matchers import all_match
+
+
+def relevant(evidence: Evidence, findings: Findings) -> Evidence:
+    """Evidence that gives the same findings, without the alerts, silences, rules and routes that play no part."""
+    survey = Survey(evidence)
+    alerts = _needed(survey)
+    # By identity: these are the evidence's own objects, and hashing them would read every episode.
+    kept = {id(fact) for alert in alerts for _, fact in (*alert.series, *alert.live)}
+    names = {alert.name for alert in survey.alerts}
+    listed = {silence.id for silence in findings.silences}
+    listed |= {c.silence.id for c in survey.covers if c.copies or survey.index.select(c.silence.matchers)}
+    histories = tuple(
+        history.model_copy(
+            update={
+                "series": tuple(series for series in history.series if id(series) in kept),
+                "rules": tuple(rule for rule in history.rules if (rule.name or UNNAMED) in names),
+            }
+        )
+        for history in survey.histories  # with the external labels that other teams' alerts may have revealed
+    )
+    states = tuple(
+        state.model_copy(
+            update={
+                "alerts": tuple(alert for alert in state.alerts if id(alert) in kept),
+                "silences": tuple(silence for silence in state.silences if silence.id in listed),
+                "routing": _used(state.routing, [copy.labels for copy in survey.copies if copy.server == server]),
+            }
+        )
+        for server, state in enumerate(evidence.alertmanagers)
+    )
+    return evidence.model_copy(update={"histories": histories, "alertmanagers": states})
+
+
+def _needed(survey: Survey) -> set[Joined]:
+    alerts = {*survey.ours, *(source for copy in survey.copies for source in copy.inhibitors)}
+    # Without its rivals, a join that was in doubt would look certain.
+    contested = {alert.name for alert in alerts if alert.contested}
+    return alerts | {alert for alert in survey.everyones if alert.contested and alert.name in contested}
+
+
+def _used(routing: Routing | None, label_sets: Sequence[Labels]) -> Routing | None:
+    return routing and routing.model_copy(update={"route": _pruned(routing.route, label_sets)})
+
+
+def _pruned(route: Route, label_sets: Sequence[Labels]) -> Route:
+    """A child that matches none of the alerts that reach its parent changes nothing for them."""
+    consulted = sorted({matcher.name for child in route.routes for matcher in child.matchers})
+    alike: dict[tuple[str, ...], list[Labels]] = {}
+    for labels in label_sets if route.routes else ():
+        alike.setdefault(tuple(labels.get(name, "") for name in consulted), []).append(labels)
+    children = []
+    for child in route.routes:
+        if reaching := [labels for sets in alike.values() if all_match(child.matchers, sets[0]) for labels in sets]:
+            children.append(_pruned(child, reaching))
+    return route.model_copy(update={"routes": tuple(children)})

@@ -1,0 +1,131 @@
+"""The routing in Alertmanager's status. The rest of its config holds secrets, so no error here quotes any of it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+from typing import Any
+
+import yaml
+
+from handoff.domain.alertmanager import InhibitRule, Period, Ranges, Route, Routing
+from handoff.domain.errors import SourceError
+from handoff.domain.matchers import Matcher, parse_matchers
+
+PAGERS = frozenset({"pagerduty", "opsgenie", "victorops", "pushover", "incidentio", "oncall", "webhook"})
+
+_WEEKDAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+# With YAML's aliases a few lines can spell a tree of any size.
+_MOST_ROUTES = 50_000
+_MALFORMED = (yaml.YAMLError, ValueError, TypeError, KeyError, AttributeError, RecursionError)
+
+
+def parse_routing(status: Any, paging_receivers: tuple[str, ...] | None = None) -> Routing:
+    """`status` is the reply of /api/v2/status."""
+    try:
+        config = status["config"]
+        if "original" in config:  # Grafana sends the config as JSON instead
+            # This loader builds only strings, lists and dicts. Others read 09:30 as a number and `no` as false.
+            config = yaml.load(config["original"], Loader=yaml.BaseLoader)
+        route = _route(config["route"], count())
+        if not route.receiver:
+            raise ValueError("the root route has no receiver")
+        return Routing(
+            route=route,
+            paging_receivers=_paging(_list(config, "receivers")) if paging_receivers is None else paging_receivers,
+            time_intervals=dict(_time_intervals(config)),
+            inhibit_rules=tuple(map(_inhibit_rule, _list(config, "inhibit_rules"))),
+        )
+    except _MALFORMED as error:
+        raise SourceError("BadReply", f"its config is missing or not as documented ({type(error).__name__})") from None
+
+
+def _list(section: Any, key: str) -> list[Any]:
+    value = section.get(key)
+    if value in (None, "", "null", "~"):
+        return []
+    if not isinstance(value, list):
+        raise TypeError(key)
+    return value
+
+
+def _route(section: Any, counter: Iterator[int]) -> Route:
+    if next(counter) > _MOST_ROUTES:
+        raise ValueError("too many routes")
+    return Route(
+        receiver=section.get("receiver") or "",
+        matchers=_matchers(section),
+        continues=section.get("continue") or False,
+        routes=tuple(_route(child, counter) for child in _list(section, "routes")),
+        mute_intervals=tuple(_list(section, "mute_time_intervals")),
+        active_intervals=tuple(_list(section, "active_time_intervals")),
+    )
+
+
+def _matchers(section: Any, side: str = "") -> tuple[Matcher, ...]:
+    matchers = (
+        *(Matcher(name=name, value=value) for name, value in (section.get(f"{side}match") or {}).items()),
+        *(Matcher(name=name, op="=~", value=value) for name, value in (section.get(f"{side}match_re") or {}).items()),
+        *(matcher for text in _list(section, f"{side}matchers") for matcher in parse_matchers(text)),
+        *(Matcher(name=name, op=op, value=value) for name, op, value in _list(section, f"{side}object_matchers")),
+    )
+    if not all(matcher.valid for matcher in matchers):
+        raise ValueError("a regex does not compile")
+    return matchers
+
+
+def _inhibit_rule(section: Any) -> InhibitRule:
+    return InhibitRule(
+        source=_matchers(section, "source_"), target=_matchers(section, "target_"), equal=tuple(_list(section, "equal"))
+    )
+
+
+def _paging(receivers: Sequence[Any]) -> tuple[str, ...]:
+    """Those with a pager or a webhook. Where none has, a team is woken by whatever it does have."""
+    integrations = {receiver["name"]: set(_integrations(receiver)) for receiver in receivers}
+    if not integrations:
+        raise ValueError("no receivers")
+    pagers = tuple(name for name, kinds in integrations.items() if kinds & PAGERS)
+    return pagers or tuple(name for name, kinds in integrations.items() if kinds)
+
+
+def _integrations(receiver: Any) -> Iterator[str]:
+    for key in receiver:
+        if key == "grafana_managed_receiver_configs":
+            yield from (integration["type"] for integration in _list(receiver, key))
+        elif key.endswith("_configs") and _list(receiver, key):
+            yield key.removesuffix("_configs")
+
+
+def _time_intervals(config: Any) -> Iterator[tuple[str, tuple[Period, ...]]]:
+    for interval in (*_list(config, "mute_time_intervals"), *_list(config, "time_intervals")):
+        try:
+            periods = tuple(map(_period, _list(interval, "time_intervals")))
+        except _MALFORMED:
+            continue  # only the routes that name it become unknown
+        yield interval["name"], periods
+
+
+def _period(section: Any) -> Period:
+    return Period(
+        # The end of a time range is the only one that is not included.
+        minutes=tuple((_minute(t["start_time"]), _minute(t["end_time"]) - 1) for t in _list(section, "times")),
+        weekdays=_ranges(_list(section, "weekdays"), _WEEKDAYS.index),
+        days_of_month=_ranges(_list(section, "days_of_month"), int),
+        months=_ranges(_list(section, "months"), lambda m: _MONTHS.index(m) + 1 if m in _MONTHS else int(m)),
+        years=_ranges(_list(section, "years"), int),
+        location=section.get("location") or "UTC",
+    )
+
+
+def _minute(text: str) -> int:
+    hours, minutes = text.split(":")
+    return int(hours) * 60 + int(minutes)
+
+
+def _ranges(texts: Sequence[Any], number: Callable[[str], int]) -> Ranges:
+    """Reads `monday:friday`, `-3:-1` or a single value."""
+    ends = (str(text).lower().partition(":") for text in texts)
+    return tuple((number(first), number(last or first)) for first, _, last in ends)
