@@ -1,9 +1,12 @@
 """The one place where HTTP clients are built: auth, TLS, deadline, size cap, redirects and retries."""
 
+import codecs
 import json
 import ssl
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from functools import partial
 from types import TracebackType
 from typing import Any, Self
 
@@ -53,7 +56,7 @@ class Reply:
 
     @property
     def is_web_page(self) -> bool:
-        return self.body[:256].lstrip().startswith(b"<")
+        return self.body[:256].removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<")
 
     def checked(self) -> Self:
         if 200 <= self.status < 300:
@@ -76,16 +79,14 @@ class Http:
     def __init__(self, connection: Connection, *, headers: Mapping[str, str] | None = None) -> None:
         """`headers` are the protocol's own. They give way to the config's, and replace the bearer token."""
         self.deadline = Deadline(connection.timeout.total_seconds())
-        self._url = httpx.URL(connection.url)
+        try:
+            self._url = httpx.URL(connection.url)
+        except (httpx.InvalidURL, ValueError):  # its text quotes the address, which may hold a password
+            raise SourceError("InvalidURL", "the address cannot be used", remedy="Check the url.") from None
         self.origin = f"{self._url.scheme}://{self._url.netloc.decode()}"
         self._params = connection.params
-        sent = httpx.Headers({"User-Agent": "oncall-handoff"})
-        if connection.token:
-            sent["Authorization"] = f"Bearer {connection.token}"
-        sent.update(headers or {})
-        sent.update(connection.headers)
         self._client = httpx.Client(
-            headers=sent,
+            headers=_headers(connection, headers or {}),
             auth=(connection.username, connection.password or "") if connection.username else None,
             verify=_tls(connection),
         )
@@ -102,14 +103,15 @@ class Http:
     def request(
         self, method: str, path: str = "", *, params: Params | None = None, body: Any = None, attempts: int = 0
     ) -> Reply:
-        """Returns a reply of any status, or raises SourceError. Unless told otherwise, only a GET is repeated."""
-        url = self._url.copy_with(path=self._url.path.rstrip("/") + path) if path else self._url
-        if self._params or params:
-            url = url.copy_merge_params({**self._params, **(params or {})})
+        """Returns a reply of any status, or raises SourceError.
+
+        Unless `attempts` says otherwise, only a GET is repeated, and whatever a 429 says was not carried out.
+        """
         try:
+            url = self._address(path, params)
             for attempt in stamina.retry_context(
-                on=self._wait_after,
-                attempts=attempts or (ATTEMPTS if method == "GET" else 1),
+                on=partial(self._wait_after, repeatable=method == "GET" or attempts > 0),
+                attempts=attempts or ATTEMPTS,
                 timeout=None,
                 wait_initial=0.2,
                 wait_jitter=0.1,
@@ -130,10 +132,18 @@ class Http:
             raise SourceError(type(error).__name__, f"{self.origin}: {error}") from error
         return reply
 
-    def _wait_after(self, error: BaseException) -> bool | float:
+    def _address(self, path: str, params: Params | None) -> httpx.URL:
+        # The raw path, because a proxy's prefix may hold an encoded slash.
+        prefix = self._url.raw_path.partition(b"?")[0].decode().rstrip("/")
+        url = self._url.copy_with(path=prefix + path) if path else self._url
+        return url.copy_merge_params({**self._params, **(params or {})}) if self._params or params else url
+
+    def _wait_after(self, error: BaseException, *, repeatable: bool) -> bool | float:
         """Whether to try again or, as a number, after how many seconds. No wait outlasts the deadline."""
-        if isinstance(error, _Passing) and (asked := error.reply.headers.get("retry-after", "")).isdecimal():
-            return float(asked) if float(asked) < self.deadline.remaining else False
+        if not (repeatable or (isinstance(error, _Passing) and error.reply.status == 429)):
+            return False
+        if isinstance(error, _Passing) and (asked := _retry_after(error.reply.headers)) is not None:
+            return asked if asked < self.deadline.remaining else False
         passing = isinstance(error, _Passing | httpx.NetworkError | httpx.RemoteProtocolError)
         return passing and self.deadline.remaining > 1
 
@@ -153,15 +163,43 @@ class Http:
         raise SourceError("Redirect", f"{self.origin} redirects more than {_MAX_REDIRECTS} times")
 
     def _read(self, response: httpx.Response) -> bytes:
+        too_large = SourceError("TooLarge", f"{self.origin} sent more than {MAX_REPLY_BYTES // 2**20} MB")
+        if int(response.headers.get("content-length", 0)) > MAX_REPLY_BYTES:
+            raise too_large
         chunks, size = [], 0
         for chunk in response.iter_bytes():
             size += len(chunk)
             if size > MAX_REPLY_BYTES:
-                raise SourceError("TooLarge", f"{self.origin} sent more than {MAX_REPLY_BYTES // 2**20} MB")
+                raise too_large
             if not self.deadline.remaining:
                 raise TimeoutError
             chunks.append(chunk)
         return b"".join(chunks)
+
+
+def _headers(connection: Connection, protocol: Mapping[str, str]) -> httpx.Headers:
+    bearer = {"Authorization": f"Bearer {connection.token}"} if connection.token else {}
+    # Only gzip: its worst ratio keeps one chunk under the size cap, which that of brotli or zstd does not.
+    sent = httpx.Headers({"User-Agent": "oncall-handoff", "Accept-Encoding": "gzip"})
+    for name, value in (*bearer.items(), *protocol.items(), *connection.headers.items()):
+        # The libraries' own errors would quote the value.
+        if not all(part.isascii() and part.isprintable() for part in (name, value)):
+            raise SourceError(
+                "BadHeader", f"the {name} header holds a character that HTTP forbids", remedy="Check the credentials."
+            )
+        sent[name] = value.strip()
+    return sent
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """Seconds. A date is measured against the server's own clock."""
+    asked = headers.get("retry-after", "")
+    if asked.isdecimal():
+        return float(asked)
+    try:
+        return max(0.0, (parsedate_to_datetime(asked) - parsedate_to_datetime(headers.get("date", ""))).total_seconds())
+    except (ValueError, TypeError, OverflowError):
+        return None
 
 
 def _tls(connection: Connection) -> ssl.SSLContext:

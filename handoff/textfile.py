@@ -23,7 +23,8 @@ def read_text(path: Path, *, limit: int = MAX_FILE_BYTES) -> str:
     except OSError as error:
         raise SourceError(type(error).__name__, f"{path.name}: {error.strerror}") from error
     if len(data) > limit:
-        raise SourceError("TooLarge", f"{path.name} is over {limit // 2**20} MB")
+        size = f"{limit / 2**20:.3g} MB" if limit >= 2**20 else f"{limit:,} bytes"
+        raise SourceError("TooLarge", f"{path.name} is over {size}")
     return decode(data)
 
 
@@ -33,16 +34,20 @@ def decode(data: bytes) -> str:
         text = data.decode(_encoding(data))
     except UnicodeDecodeError:
         text = _mend(data)
-    return text.lstrip("\ufeff").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    # A log that was truncated under its writer begins with zeros, and files that were joined keep their marks.
+    return text.lstrip("\0\ufeff").replace("\n\ufeff", "\n")
 
 
 def _encoding(data: bytes) -> str:
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding
+    # Without a mark, UTF-16 shows as a zero on one side of each Latin letter.
     head = data[:400]
-    if head.count(0) * 4 > len(head):
-        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+    even, odd = head[::2].count(0), head[1::2].count(0)
+    if abs(odd - even) * 4 > len(head) and min(odd, even) * 4 < max(odd, even):
+        return "utf-16-le" if odd > even else "utf-16-be"
     return "utf-8"
 
 
@@ -58,4 +63,4 @@ def _utf8_or_windows(line: bytes) -> str:
     try:
         return line.decode()
     except UnicodeDecodeError:
-        return line.decode("cp1252", errors="replace")
+        return line.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
