@@ -1,20 +1,33 @@
 """`[publish]`, `[slack]` and `[heartbeat]`."""
 
+import re
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
-from handoff.config.fields import Expanded, OptionalUrl, Section
+from handoff.config.fields import CredentialPath, Expanded, OptionalUrl, Section, Url
 
 
 class PublishSettings(Section):
     forge: Literal["github", "gitea", "local"] = "github"
     repo: Expanded = Field("${GITHUB_REPOSITORY}", validate_default=True)
+    """As owner/name."""
     api_url: OptionalUrl = Field("${GITHUB_API_URL}", validate_default=True)
     token: Expanded = Field("${GITHUB_TOKEN}", validate_default=True)
+    ca_file: CredentialPath = None
+    """A private certificate authority, as PEM."""
+    base: str | None = None
+    """The branch that handoffs are merged into. By default, the repository's default branch."""
     directory: str = "handoffs"
     """Relative to the config file. It may hold {year}."""
+
+    @field_validator("base")
+    @classmethod
+    def _is_a_branch_name(cls, name: str | None) -> str | None:
+        if name is not None and (not re.fullmatch(r"\w[\w./+-]*", name) or ".." in name):
+            raise ValueError(f"{name!r} is not a branch name")
+        return name
 
     def secrets(self) -> Iterator[str]:
         yield from filter(None, [self.token])
@@ -22,9 +35,20 @@ class PublishSettings(Section):
 
 class SlackSettings(Section):
     webhook: OptionalUrl = None
+    token: Expanded = None
+    """A bot token. With it, one message is updated in place and pinned."""
+    channel: Expanded = None
+    """The id of the channel that the bot posts in."""
+    api_url: Url = "https://slack.com/api"
+
+    @model_validator(mode="after")
+    def _a_token_has_a_channel(self) -> Self:
+        if self.token and not self.channel:
+            raise ValueError("token needs a channel")
+        return self
 
     def secrets(self) -> Iterator[str]:
-        yield from filter(None, [self.webhook])
+        yield from filter(None, [self.webhook, self.token])
 
 
 class HeartbeatSettings(Section):
