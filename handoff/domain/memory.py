@@ -1,5 +1,6 @@
 """What earlier handoffs hold for this one."""
 
+from datetime import date
 from typing import Literal
 
 from handoff.domain.base import Frozen, Instant
@@ -22,6 +23,9 @@ class Note(Remembered):
 
 class Task(Remembered):
     """An open `- [ ]` line."""
+
+    commented: bool = False  # it was written in a `/note` comment
+    unprinted: bool = False  # and no earlier handoff shows it
 
 
 class Recurrence(Frozen):
@@ -56,9 +60,19 @@ class Memory(Frozen):
 
 
 class Carried(Frozen):
-    """What a record hands to the next draft, so that it need not read old handoffs."""
+    """What a record hands to the next draft, so that it need not read old handoffs.
 
+    It sums up only the merged handoffs dated before `before`. Later ones are read again by every draft, because
+    they may still be edited, closed or merged out of order.
+    """
+
+    before: date | None = None
+    awaited: tuple[str, ...] = ()  # shifts before that day whose handoff had not been merged
     note_shifts: dict[str, str] = {}  # alert name -> the shift that holds its latest note
+    mention_shifts: dict[str, str] = {}  # the same for words that only look like an alert's name
+    tasks: tuple[Task, ...] = ()
+    spent: dict[str, str] = {}  # id of a closed task or a printed comment -> the shift that it was written on
+    authors: dict[str, str] = {}  # id of a person's line -> its author, whom a shallow clone could not name
 
 
 class Comment(Frozen):

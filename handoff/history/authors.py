@@ -1,0 +1,89 @@
+"""Who wrote a line: what git, the forge or an earlier draft knows, and otherwise nobody."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from handoff.domain.memory import Review
+from handoff.history.archive import Archive
+from handoff.history.commits import Change, Commits, Identity, is_bot
+from handoff.history.edits import key, split
+from handoff.history.page import Page
+
+_GITHUB_ADDRESS = re.compile(r"(?i)(?:[0-9]+\+)?([^@]+)@users\.noreply\.github\.com")
+# A commit that makes more handoffs than this is an import, by someone who need not have written them.
+_IMPORT = 3
+
+
+class Authors:
+    def __init__(self, archive: Archive, reviews: Mapping[str, Review] | None = None, *, commits: int | None) -> None:
+        """Git is asked about the last `commits` commits to the handoffs; with None, about all."""
+        self._archive = archive
+        self._reviews = reviews or {}
+        self._most = commits
+        self._commits = Commits(archive.root, archive.top)
+        self._changes: dict[str, list[Change]] | None = None
+        self._people = {
+            alias.casefold(): login
+            for login, person in archive.config.people.items()
+            for alias in (login, *person.names)
+        }
+        self.known: dict[str, str] = {}  # by line id
+
+    def learn(self, later_shifts: Sequence[str]) -> None:
+        """Takes over what later drafts learnt from the forge, or from a fuller clone."""
+        for head in filter(None, map(self._archive.head, later_shifts)):
+            self.known.update(head.carried.authors)
+
+    def prepare(self, pages: Iterable[Page]) -> None:
+        """Asks git about many pages at once."""
+        unknown = [p for p in pages if any(p.line_id(n) not in self.known for n in p.alignment.added)]
+        self._commits.load(change for page in unknown for change in self._history(page))
+
+    def of(self, page: Page, position: int) -> str | None:
+        if page.head and position in page.alignment.kept:
+            return page.source(position).author
+        line_id = page.line_id(position)
+        if line_id not in self.known and (author := self._from_git(page, position) or self._from_forge(page, position)):
+            self.known[line_id] = author
+        return self.known.get(line_id)
+
+    def canonical(self, name: str) -> str:
+        """The name on the forge, where `[people]` ties this one to it."""
+        return self._people.get(name.removeprefix("@").casefold(), name.removeprefix("@"))
+
+    def _history(self, page: Page) -> list[Change]:
+        if page.path and self._changes is None:
+            self._changes = self._commits.changes(self._most)
+        return (self._changes or {}).get(page.path, [])
+
+    def _from_git(self, page: Page, position: int) -> str | None:
+        changes = self._history(page)
+        self._commits.load(changes)
+        writers = {
+            self._writer(page, change) for change in changes if self._commits.added(change, page.lines[position])
+        }
+        return writers.pop() if len(writers) == 1 else None
+
+    def _writer(self, page: Page, change: Change) -> str | None:
+        # A commit that holds both the draft and a person's line is a squash. Its author is whoever opened or merged
+        # the pull request, so only its trailers can say who wrote. Without a record, a line may be the draft's own.
+        squashed = page.drafted and not (page.head and change.co_authors)
+        if change.old is None and (squashed or change.files_made > _IMPORT):
+            return None
+        people = {self._name(person) for person in (change.author, *change.co_authors) if not person.is_bot}
+        return people.pop() if len(people) == 1 else None
+
+    def _from_forge(self, page: Page, position: int) -> str | None:
+        review = self._reviews.get(page.id)
+        if not review or (page.drafted and not page.head):
+            return None
+        # The line may have been added on the default branch, after the merge.
+        if review.markdown is not None and key(page.lines[position]) not in map(key, split(review.markdown)):
+            return None
+        editors = {self.canonical(editor) for editor in review.editors if not is_bot(editor)}
+        return editors.pop() if len(editors) == 1 else None
+
+    def _name(self, person: Identity) -> str:
+        if login := _GITHUB_ADDRESS.fullmatch(person.email):
+            return self.canonical(login[1])
+        return self._people.get(person.email.casefold()) or self.canonical(person.name)

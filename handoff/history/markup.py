@@ -1,0 +1,110 @@
+"""Reads single lines of Markdown, as the renderer and as people write them."""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+Kind = Literal["text", "blank", "heading", "comment", "fence", "code", "diagram"]
+
+_MARKER = re.compile(r"[\s>]*(?:(?:[-*+]|[0-9]{1,3}[.)])(?:\s+|$|(?=\[[ xX]?\])))")
+_BOX = re.compile(r"\[\s?([xX✓✔]?)\s?\](?![(\[:])\s*")
+_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})\s*(\w*)")
+_HEADING = re.compile(r" {0,3}#{1,6}(?:\s|$)")
+_ESCAPED = re.compile(
+    r"(?P<code>(?<!`)(?P<ticks>`+)(?!`).+?(?<!`)(?P=ticks)(?!`))"
+    r"|\\(?P<sign>[!-/:-@\[-`{-~])|<span>(?P<dollar>\$)</span>|(?P<entity>&#?\w{1,8};)"
+)
+_CODE_SPAN = re.compile(r"`([^`]{2,80})`")
+_WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_]*(?:[-:.][A-Za-z0-9_]+)*")
+_NAME_SHAPE = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z0-9]|^[A-Z][a-z]+[0-9]")
+_ADDRESS = re.compile(r"\]\([^)\s]*\)|\w+://\S+")
+# How the renderer signs a carried task: "(dan, open since [28 Feb](2026-02-28-day.md))".
+_SIGNATURE = re.compile(r" ?\((?:[^()]{0,200}, )?open since [^()]*(?:\([^()]*\)[^()]*)?\)")
+
+
+class Item(NamedTuple):
+    """A line without its list marker and task box."""
+
+    text: str
+    listed: bool
+    ticked: bool | None  # None: it has no box
+
+
+def item(line: str) -> Item:
+    marker = _MARKER.match(line)
+    rest = line[marker.end() :] if marker else line.lstrip("> \t")
+    box = _BOX.match(rest) if marker else None
+    return Item(rest[box.end() if box else 0 :].strip(), bool(marker), bool(box[1]) if box else None)
+
+
+def kinds(lines: Sequence[str]) -> Iterator[Kind]:
+    """What each line is. A fence or comment that is never closed hides nothing: people forget to close them."""
+    closer, inside = -1, "text"
+    for number, line in enumerate(lines):
+        if number <= closer:
+            yield "diagram" if inside == "mermaid" else _enclosed(inside, last=number == closer)
+        elif not line.strip():
+            yield "blank"
+        elif fence := _FENCE.match(line):
+            later = range(number + 1, len(lines))
+            closer = next((n for n in later if _closes(lines[n].strip(), fence[1])), -1)
+            inside = fence[2]
+            yield "diagram" if inside == "mermaid" else "fence"
+        elif line.lstrip().startswith("<!--") and not line.partition("-->")[2].strip():
+            closer = next((n for n in range(number, len(lines)) if "-->" in lines[n]), -1)
+            inside = "<!--"
+            yield "comment"
+        else:
+            yield "heading" if _HEADING.match(line) else "text"
+
+
+def _closes(line: str, fence: str) -> bool:
+    return line.startswith(fence) and not line.strip(fence[0])
+
+
+def _enclosed(inside: str, *, last: bool) -> Kind:
+    return "comment" if inside == "<!--" else "fence" if last else "code"
+
+
+def unescape(line: str) -> str:
+    """The line as it reads, with its code spans left as they are."""
+    if "\\" not in line and "&" not in line and "<span>" not in line:
+        return line
+    return _ESCAPED.sub(lambda m: m["code"] or m["sign"] or m["dollar"] or html.unescape(m["entity"]), line)
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
+def gist(text: str) -> str:
+    """Equal for two spellings of the same words."""
+    return " ".join(words(unescape(text))) or text.strip()
+
+
+def signature(text: str) -> str:
+    found = _SIGNATURE.search(text)
+    return found[0].strip() if found else ""
+
+
+def unsigned(text: str) -> str:
+    return _SIGNATURE.sub("", text).strip()
+
+
+def whole_name(name: str) -> re.Pattern[str]:
+    """Finds `Disk` in "`Disk`," and "Diskが" but not in `DiskFull`, `Disk_full` or `Disk-full`."""
+    edge = "A-Za-z0-9À-ɏЀ-ӿ"
+    return re.compile(rf"(?<![{edge}])(?<![{edge}][-_]){re.escape(name)}(?![-_]?[{edge}])")
+
+
+def without_addresses(text: str) -> str:
+    return _ADDRESS.sub(" ", text)
+
+
+def possible_names(text: str) -> list[str]:
+    """The words that may be the name of an alert which has not fired yet."""
+    text = without_addresses(text)
+    quoted = [span for span in _CODE_SPAN.findall(text) if _WORD.fullmatch(span)]
+    shaped = [word.strip("_") for word in _WORD.findall(text) if len(word) <= 80 and _NAME_SHAPE.search(word)]
+    return list(dict.fromkeys(quoted + shaped))
