@@ -1,0 +1,231 @@
+"""Cuts a deploy log into rows, whether it is JSON Lines, JSON or a table. A broken row costs no other."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from handoff.domain.errors import SourceError
+from handoff.domain.text import one_line
+
+# Our name for a column, and what logs call it: in lower case, letters and digits only, best first.
+COLUMNS = {
+    "app": "app application appname applicationname service servicename component project deployment repo "
+    "repository system name",
+    "version": "version appversion newversion toversion ver release tag imagetag revision rev commit commitsha sha "
+    "gitsha build buildnumber image ref",
+    "deployed_at": "deployedat deployedon deploytime deploymenttime deploydate deploymentdate datedeployed deployed "
+    "timestamp datetime finishedat completedat releasedat time date ts when at createdat created startedat",
+    "author": "author deployedby deployer user username actor by who triggeredby initiatedby createdby creator "
+    "engineer owner",
+    "outcome": "outcome status result state conclusion",
+    "succeeded": "success succeeded successful ok",
+    "rollback": "rollback isrollback",
+    "previous_version": "previousversion prevversion oldversion fromversion previous",
+    "environment": "environment env",
+    "url": "url link htmlurl weburl runurl pipelineurl",
+    "day": "deploydate deploymentdate datedeployed deployedon date day",
+    "clock": "deploytime deploymenttime time timeofday",
+}
+_NAMES = {column: names.split() for column, names in COLUMNS.items()}
+_NOTHING = frozenset({"", "-", "–", "—", "n/a", "#n/a", "na", "null", "none", "nil", "nan", "\\n"})
+
+MAX_TITLE_LINES = 30
+MAX_ROW_LINES = 50
+# Each fault in one JSON document costs a pass over it.
+MAX_JSON_FAULTS = 100
+
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)  # 1.10 is not 1.1
+_BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]\x00\x1a\x1e\ufeff]+|(?:#|//)[^\n]*|/\*.*?\*/)*+", re.DOTALL)
+_LOOSE_JSON = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|,(?=\s*+[\]}])')
+_TOTAL = re.compile(r"(?i)(?:grand |sub)?totals?\b|sum\b|\(?\d+ (?:rows?|records?|deploys?)\b")
+
+
+class Row(NamedTuple):
+    place: str  # "line 7"
+    cells: dict[str, str]  # by our names for the columns; empty cells are left out
+    problem: str = ""  # why it could not be cut; it goes on from the place
+
+
+def rows(text: str, name: str) -> list[Row]:
+    """Raises SourceError if the text is no deploy log at all."""
+    lines = text.split("\n")
+    head = [line.strip() for line in lines[: MAX_TITLE_LINES * 10] if line.strip()][:MAX_TITLE_LINES]
+    if text.lstrip()[:1] == "<":
+        raise SourceError("BadFile", f"{name} is a web page, perhaps a login page", remedy="Check the address.")
+    if text.startswith(("PK\x03\x04", "ÐÏ\x11")):
+        raise SourceError("BadFile", f"{name} is a workbook or an archive", remedy="Save it as CSV.")
+    if not any(re.match(r"\{|\[\s*(?:[{\]]|$)", line) for line in head):
+        return list(_table(lines, name))
+    # A pretty-printed document has a bracket alone on a line; JSON Lines never has.
+    if any(re.fullmatch(r"\[?\s*\{|\[|.*:\s*\[\s*\{?", line[-200:]) for line in head):
+        return list(_objects(text, 1))
+    return [row for number, line in enumerate(lines, start=1) for row in _objects(line, number)]
+
+
+@lru_cache(maxsize=256)
+def _positions(header: tuple[str, ...]) -> dict[str, list[int]]:
+    """For each of our columns, where the header has it, best first."""
+    names = [re.sub(r"\(.*\)|\[.*\]|[\W_]|utc$", "", name[:100].casefold()) for name in header]
+    found = {column: [names.index(name) for name in known if name in names] for column, known in _NAMES.items()}
+    return {column: places for column, places in found.items() if places}
+
+
+def _cells(header: tuple[str, ...], values: Sequence[str]) -> dict[str, str]:
+    cells = {}
+    for column, places in _positions(header).items():
+        for place in places:
+            if place < len(values) and (value := _value(values[place])):
+                cells[column] = value
+                if column == "deployed_at" and re.search(r"(?i)utc\W*$", header[place]):
+                    cells["zone"] = "UTC"
+                break
+    return cells
+
+
+def _value(cell: str) -> str:
+    value = cell.strip() if cell.isascii() and cell.isprintable() else one_line(cell)
+    # The two ways to keep a spreadsheet from turning 1.10 into a number.
+    value = value[2:-1] if value.startswith('="') and value.endswith('"') else value.removeprefix("'")
+    return "" if value.lower() in _NOTHING else value
+
+
+def _objects(text: str, line: int) -> Iterator[Row]:
+    """The JSON objects in `text`, which begins on `line`. After a fault it goes on from the next brace."""
+    position = counted = faults = 0
+    mended = False
+    while (position := _skip(text, position)) < len(text):
+        line, counted = line + text.count("\n", counted, position), position
+        try:
+            value, position = _DECODER.raw_decode(text, position)
+        except (ValueError, RecursionError) as error:
+            if not mended:  # of comments and trailing commas, which leaves every line where it is
+                mended = True
+                text = text[:position] + _LOOSE_JSON.sub(lambda match: match[1] or "", text[position:])
+                continue
+            yield _fault(error, line, position)
+            faults += 1
+            position = text.find("{", position + 1)
+            if position >= 0 and faults == MAX_JSON_FAULTS:
+                yield Row(f"line {line}", {}, f"follows {MAX_JSON_FAULTS} faults, so the rest was not read")
+            if position < 0 or faults == MAX_JSON_FAULTS:
+                return
+        else:
+            yield from _unwrapped(value, f"line {line}")
+
+
+def _skip(text: str, position: int) -> int:
+    match = _BETWEEN_OBJECTS.match(text, position)
+    return match.end() if match else position
+
+
+def _fault(error: Exception, line: int, position: int) -> Row:
+    if not isinstance(error, json.JSONDecodeError):
+        return Row(f"line {line}", {}, "is nested too deeply")
+    line += error.doc.count("\n", position, error.pos)
+    return Row(f"line {line}", {}, f"is not valid JSON ({error.msg.removesuffix(' at')})")
+
+
+def _unwrapped(value: Any, place: str) -> Iterator[Row]:
+    """The object as a row, or the rows of the list that it wraps, as in {"deploys": [...]}."""
+    if (entries := _wrapped_list(value, depth=3)) is not None:
+        yield from (_row(entry, f"entry {number}") for number, entry in enumerate(entries, start=1))
+    else:
+        yield _row(value, place)
+
+
+def _wrapped_list(value: Any, depth: int) -> list[Any] | None:
+    if not (depth and isinstance(value, dict)) or {"app", "deployed_at"} <= _positions(tuple(value)).keys():
+        return None
+    for key, inner in value.items():
+        if isinstance(inner, list):
+            if any(isinstance(entry, dict) and "deployed_at" in _positions(tuple(entry)) for entry in inner):
+                return inner
+            if not inner and re.search(r"(?i)deploy|release|item|data|result|event|record|row", key):
+                return inner
+        elif (found := _wrapped_list(inner, depth - 1)) is not None:
+            return found
+    return None
+
+
+def _row(value: Any, place: str) -> Row:
+    if not isinstance(value, dict):
+        return Row(place, {}, "is not a JSON object")
+    return Row(place, _cells(tuple(value), [_text(item) for item in value.values()]))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):  # "author": {"login": "alice"}
+        value = next((value[key] for key in ("login", "username", "name", "email") if value.get(key)), None)
+    return value if isinstance(value, str) else str(value).lower() if isinstance(value, bool) else ""
+
+
+def _table(lines: list[str], name: str) -> Iterator[Row]:
+    if all(map(_is_blank, lines)):
+        return
+    index, separator, header = _header(lines, name)
+    while (index := index + 1) < len(lines):
+        place = f"line {index + 1}"
+        if _is_blank(lines[index]):
+            continue
+        try:
+            values, length = _record(lines[index : index + MAX_ROW_LINES], separator, len(header))
+        except csv.Error:
+            yield Row(place, {}, "has a quotation mark that is not closed")
+            continue
+        index += length - 1
+        cells = _cells(header, values)
+        if tuple(values) == header or ("deployed_at" not in cells and _TOTAL.match("".join(values).strip())):
+            continue
+        if any(value.strip() for value in values[len(header) :]):
+            yield Row(place, {}, f"has {len(values)} cells where the header has {len(header)}")
+        elif any(map(_value, values)):
+            yield Row(place, cells)
+
+
+def _is_blank(line: str) -> bool:
+    """Also a comment, a row of empty cells, and the rule under a Markdown table's header."""
+    return line.startswith("#") or not line.strip(' \t\xa0,;|"-=:+\x00\x1a')
+
+
+def _header(lines: list[str], name: str) -> tuple[int, str, tuple[str, ...]]:
+    """The line and the separator that give the most known columns."""
+    declared = re.match(r'(?i)"?sep=(.)', lines[0])
+    best: tuple[int, int, str, tuple[str, ...]] = (1, 0, "", ())
+    for index, line in enumerate(lines[:MAX_TITLE_LINES]):
+        for separator in declared[1] if declared else ",;\t|":
+            try:
+                header = tuple(_split([line], separator, strict=False))
+            except (csv.Error, ValueError):
+                continue
+            known = _positions(header)
+            score = len({places[0] for places in known.values()})
+            if "deployed_at" in known and score > best[0]:
+                best = (score, index, separator, header)
+    if not best[3]:
+        raise SourceError(
+            "BadFile",
+            f"{name} has no header with an app and a time in its first {MAX_TITLE_LINES} lines",
+            remedy="Name the columns app, version, deployed_at and author.",
+        )
+    return best[1:]
+
+
+def _record(lines: list[str], separator: str, width: int) -> tuple[list[str], int]:
+    """The first record's cells, and how many lines it takes: a quoted cell may hold line breaks."""
+    if '"' not in lines[0]:
+        return lines[0].split(separator), 1
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        values = next(reader)
+        if reader.line_num == 1 or len(values) == width:
+            return values, reader.line_num
+    except csv.Error:
+        pass  # perhaps only a space after a closing quotation mark
+    return _split(lines[:1], separator, strict=lines[0].count('"') % 2 == 1), 1
+
+
+def _split(lines: Iterable[str], separator: str, *, strict: bool) -> list[str]:
+    return next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict), [])
