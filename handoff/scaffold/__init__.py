@@ -1,0 +1,1 @@
+"""What `handoff init` writes into an on-call repository. See docs/setup.md."""

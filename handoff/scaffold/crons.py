@@ -1,0 +1,106 @@
+"""When the workflow must run for a rota, and when a cron does run."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import groupby, pairwise
+from zoneinfo import ZoneInfo
+
+from handoff.domain.shifts import Rota, Shift
+
+# Long enough to hold every clock change, which can alter the order of shifts in different zones.
+YEAR = timedelta(weeks=53)
+# Off the hour and the half hour, when GitHub drops the most runs.
+BACKUP = timedelta(hours=1, minutes=17)
+_MINUTE = timedelta(minutes=1)
+_A_MONDAY = date(2024, 1, 1)
+_DAY_NAMES = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+_MONTH_NAMES = ("", "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+
+@dataclass(frozen=True)
+class Cron:
+    expression: str
+    timezone: str = "UTC"
+    purpose: str = field(default="", compare=False)
+
+    def firings(self, start: datetime, end: datetime) -> Iterator[datetime]:
+        """Raises ValueError for an expression that is no five-field cron, and KeyError for an unknown zone."""
+        fields = self.expression.lower().split()
+        if len(fields) != 5:
+            raise ValueError("a cron has five fields")
+        minutes, hours = _values(fields[0], 0, 59), _values(fields[1], 0, 23)
+        dates, months = _values(fields[2], 1, 31), _values(fields[3], 1, 12, _MONTH_NAMES)
+        weekdays = {number % 7 for number in _values(fields[4], 0, 7, _DAY_NAMES)}
+        # POSIX: where both the date and the weekday are restricted, either one is enough.
+        combine = all if fields[2].startswith("*") or fields[4].startswith("*") else any
+        zone = ZoneInfo(self.timezone)
+        for offset in range(-1, (end - start).days + 3):
+            day = start.date() + timedelta(days=offset)
+            if day.month in months and combine((day.day in dates, day.isoweekday() % 7 in weekdays)):
+                moments = (datetime.combine(day, time(hour, minute), zone) for hour in hours for minute in minutes)
+                yield from (moment.astimezone(UTC) for moment in moments if start <= moment <= end)
+
+
+def crons_for(rota: Rota, now: datetime) -> list[Cron]:
+    """For the end of each staffed shift: a run at the lead time, one at the boundary, and a backup."""
+    shifts = rota.between(now, now + YEAR)
+    slots = {slot.name: slot for slot in rota.slots}
+    changes: dict[tuple[str, str], list[tuple[Shift, Shift]]] = defaultdict(list)
+    for ending, starting in pairwise(shifts):
+        if ending.staffed:
+            changes[ending.name, starting.name].append((ending, starting))
+    staffed = [shift for shift in shifts if shift.staffed]
+    # Once the next handoff is due, a run no longer describes this shift.
+    slack = {earlier.id: due_at(rota, later) - earlier.end for earlier, later in pairwise(staffed)}
+
+    days: dict[tuple[str, time], set[int]] = defaultdict(set)
+    purposes: dict[tuple[str, time], list[str]] = defaultdict(list)
+    order = list(slots)
+    for (name, next_name), pairs in sorted(changes.items(), key=lambda item: [order.index(n) for n in item[0]]):
+        # A shift ends when the next one starts, so it is the next one's clock that counts.
+        slot = slots[next_name]
+        lead = min(ending.end - due_at(rota, ending) for ending, _ in pairs) // _MINUTE * _MINUTE
+        backup = min(BACKUP, *(slack.get(ending.id, YEAR) / 2 for ending, _ in pairs)) // _MINUTE * _MINUTE
+        moments = {-lead: "draft", backup: "backup"} | {timedelta(0): "boundary"}
+        for offset, purpose in sorted(moments.items()):
+            for weekday in {date.fromisoformat(starting.id[:10]).weekday() for _, starting in pairs}:
+                wall = datetime.combine(_A_MONDAY + timedelta(days=weekday), slot.start) + offset
+                days[slot.timezone, wall.time()].add(wall.isoweekday() % 7)
+                purposes[slot.timezone, wall.time()].append(f"{name}: {purpose}")
+    return [
+        Cron(f"{at.minute} {at.hour} * * {_spell(weekdays)}", zone, ", ".join(dict.fromkeys(purposes[zone, at])))
+        for (zone, at), weekdays in days.items()
+    ]
+
+
+def due_at(rota: Rota, shift: Shift) -> datetime:
+    """The first moment at which a run describes this shift."""
+    return max(shift.start, shift.end - rota.lead)
+
+
+def _spell(weekdays: set[int]) -> str:
+    if len(weekdays) == 7:
+        return "*"
+    runs = [[day for _, day in run] for _, run in groupby(enumerate(sorted(weekdays)), lambda pair: pair[1] - pair[0])]
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def _values(text: str, lowest: int, highest: int, names: tuple[str, ...] = ()) -> set[int]:
+    def number(word: str) -> int:
+        return names.index(word) if word in names else int(word)
+
+    values: set[int] = set()
+    for part in text.split(","):
+        match = re.fullmatch(r"(?:\*|(\w+)(?:-(\w+))?)(?:/([1-9][0-9]?))?", part)
+        if not match:
+            raise ValueError(f"{part!r} is not a number, a range or a step")
+        start, stop, step = match.groups()
+        first = number(start) if start else lowest
+        last = number(stop) if stop else first if start and not step else highest
+        if not lowest <= first <= last <= highest:
+            raise ValueError(f"{part!r} is not within {lowest}-{highest}")
+        values.update(range(first, last + 1, int(step or 1)))
+    return values

@@ -1,0 +1,126 @@
+"""The Action's shell steps, each by itself. A script that notes its arguments stands in for `handoff`."""
+
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.servers import ROOT
+
+
+@dataclass
+class Step:
+    code: int
+    log: str
+    outputs: dict
+    summary: str
+    args: list | None
+
+
+@pytest.fixture
+def step(tmp_path):
+    program = tmp_path / "program"
+    program.write_text('#!/bin/sh\nprintf "%s\\n" "$@" >args\necho "one line"\nexit "${CODE:-0}"\n')
+    program.chmod(0o755)
+
+    def run(script, **variables):
+        output, summary, args = tmp_path / "output", tmp_path / "summary", tmp_path / "args"
+        output.write_text("")
+        summary.write_text("")
+        environ = {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "GITHUB_ACTION_PATH": ROOT,
+            "GITHUB_WORKSPACE": tmp_path,
+            "GITHUB_OUTPUT": output,
+            "GITHUB_STEP_SUMMARY": summary,
+            "RUNNER_TEMP": tmp_path,
+            "HANDOFF_PROGRAM": program,
+            **variables,
+        }
+        done = subprocess.run(
+            ["bash", ROOT / "action" / script], cwd=tmp_path, env=environ, capture_output=True, text=True, check=False
+        )
+        outputs = dict(line.split("=", 1) for line in output.read_text().splitlines())
+        noted = args.read_text().splitlines() if args.exists() else None
+        return Step(done.returncode, done.stdout + done.stderr, outputs, summary.read_text(), noted)
+
+    return run
+
+
+def test_a_copy_with_no_config_says_so_and_stops(step, tmp_path):
+    result = step("prepare.sh", GITHUB_ACTION_PATH=f"{tmp_path}/./", PROMETHEUS_URL="")
+
+    assert (result.code, result.outputs) == (0, {"status": "unconfigured"})
+    assert result.log.startswith("::warning::No handoff was drafted")
+    assert "handoff init" in result.summary
+
+
+def test_another_repository_with_no_config_is_never_green(step):
+    result = step("prepare.sh")
+
+    assert result.code == 2
+    assert result.log.startswith("::error::No handoff was drafted")
+
+
+@pytest.mark.parametrize("variable", ["PROMETHEUS_URL", "ALERTMANAGER_URL", "HANDOFF_CONFIG"])
+def test_one_address_or_a_named_config_is_enough_to_go_on(step, variable):
+    result = step("prepare.sh", **{variable: "set"})
+
+    assert (result.code, list(result.outputs)) == (0, ["python"])
+
+
+@pytest.mark.parametrize(
+    ("inputs", "args"),
+    [
+        ({}, ["run"]),
+        (
+            {"CONFIG": "my team/h.toml", "SHIFT": "$(date) *", "STRICT": "true", "NO_MODEL": "true"},
+            ["run", "--config=my team/h.toml", "--shift=$(date) *", "--strict", "--no-model"],
+        ),
+        ({"COMMAND": "merged", "SHIFT": "--help", "NO_MODEL": "true"}, ["merged", "--", "--help"]),
+        ({"COMMAND": "doctor", "SHIFT": "x", "NO_MODEL": "true", "STRICT": "true"}, ["doctor", "--no-model"]),
+        ({"COMMAND": "audit", "NO_MODEL": "true"}, ["audit"]),
+    ],
+)
+def test_inputs_become_arguments_and_stay_text(step, inputs, args):
+    result = step("run.sh", **{f"HANDOFF_{name}": value for name, value in inputs.items()})
+
+    assert (result.code, result.args) == (0, args)
+
+
+@pytest.mark.parametrize(
+    ("script", "name", "value"),
+    [("run.sh", "COMMAND", "init"), ("run.sh", "NO_MODEL", "yes"), ("install.sh", "EXTRAS", "azure")],
+)
+def test_an_input_that_is_not_understood_is_refused(step, script, name, value):
+    result = step(script, **{f"HANDOFF_{name}": value})
+
+    assert (result.code, result.args) == (2, None)
+    assert f"the input {name.lower().replace('_', '-')} must be" in result.log
+
+
+def test_a_degraded_run_is_green_with_a_warning(step):
+    result = step("run.sh", CODE="3")
+
+    assert (result.code, result.outputs) == (0, {"degraded": "true"})
+    assert "::warning::" in result.log
+
+
+@pytest.mark.parametrize("code", [1, 2])
+def test_a_failure_fails_the_step_and_shows_in_the_status_and_the_summary(step, code):
+    result = step("run.sh", CODE=str(code))
+
+    assert (result.code, result.outputs) == (code, {"status": "failed"})
+    assert result.summary == f"`handoff run` ended with exit code {code}.\n\n    one line\n"
+
+
+def test_no_input_is_pasted_into_a_script_and_the_manual_names_every_input_and_output():
+    action = yaml.safe_load((ROOT / "action.yml").read_text())
+    manual = (ROOT / "docs/setup.md").read_text()
+
+    assert not [step for step in action["runs"]["steps"] if "${{" in step.get("run", "")]
+    assert not [name for name in (*action["inputs"], *action["outputs"]) if f"| `{name}` |" not in manual]
