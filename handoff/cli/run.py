@@ -1,0 +1,75 @@
+"""`handoff run`."""
+
+import logging
+
+import click
+
+from handoff import pipeline
+from handoff.cli import actions
+from handoff.cli.app import DEGRADED, DONE, FAILED, App, command
+from handoff.document import escape
+from handoff.domain.errors import UsageError
+from handoff.domain.prose import code, link, prose
+from handoff.publish.delivery import Delivery, deliver
+from handoff.publish.forges import open_forge
+
+log = logging.getLogger(__name__)
+
+_WORDS = {
+    "created": "is published and waits for review",
+    "refreshed": "was refreshed, because the facts changed",
+    "unchanged": "was already published, and is left as it is",
+    "kept_edits": "is in a person's hands, so its files are left as they are",
+    "merged": "is already merged",
+    "closed": "was closed without a merge",
+    "withheld": "was withheld",
+    "failed": "was not delivered",
+}
+
+
+@command("run")
+@click.option("--shift", "shift_id", metavar="ID", help="Such as 2026-03-02-day.  [default: the shift that is due]")
+@click.option("--no-model", is_flag=True, help="Let the rules write the handoff, and send nothing to a model.")
+@click.option("--strict", is_flag=True, help="Publish nothing unless every source and the model worked.")
+def run(app: App, shift_id: str | None, no_model: bool, strict: bool) -> int:
+    """Draft the handoff, open its pull request, read it back and tell the chat. Safe to repeat."""
+    try:
+        job = app.job
+        shift = job.config.schedule.choose(shift_id, job.now)
+        delivery = deliver(
+            job,
+            open_forge(job),
+            shift,
+            lambda reviews, gaps: pipeline.gather(job, shift, reviews, gaps),
+            lambda gathered: pipeline.write_record(job, gathered, use_model=not no_model),
+            strict=strict,
+        )
+    except UsageError:
+        actions.report(app, {"status": "failed", "verified": "false"}, "")
+        raise
+    for problem in delivery.problems:
+        log.warning("%s", problem)
+    fields = {name: getattr(delivery, name) for name in ("shift", "status", "url", "branch", "path", "verified")}
+    fields |= {"character": delivery.record and delivery.record.character, "degraded": bool(delivery.problems)}
+    outputs = {name: str(value).lower() if isinstance(value, bool) else value or "" for name, value in fields.items()}
+    actions.report(app, outputs, _summary(app, delivery))
+    if delivery.error:
+        app.fail(delivery.error, **fields)
+        return FAILED
+    if app.as_json:
+        app.print_json({**fields, "problems": [job.redactor.text(problem) for problem in delivery.problems]})
+    else:
+        where = delivery.url or (delivery.path if delivery.status == "merged" else f"branch {delivery.branch}")
+        app.print(f"The handoff for {delivery.shift} {_WORDS[delivery.status]}: {where}")
+    return DEGRADED if delivery.problems else DONE
+
+
+def _summary(app: App, delivery: Delivery) -> str:
+    name = link(f"The handoff for {delivery.shift}", delivery.url)
+    parts = [f"**{escape.markdown(prose(name, ' ', _WORDS[delivery.status], '.'))}**"]
+    troubles = filter(None, [delivery.error, *delivery.problems])
+    parts.append("\n".join(f"- {escape.markdown(code(app.job.redactor.text(trouble)))}" for trouble in troubles))
+    # When the forge failed, this is the only place where the draft can be read.
+    if delivery.record and delivery.status in ("created", "refreshed", "failed"):
+        parts.append(delivery.record.draft)
+    return "\n\n".join(filter(None, parts))

@@ -1,0 +1,117 @@
+"""Tells people about a handoff that is on its branch. Nothing that fails here undoes the pull request."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from handoff.document import conversation
+from handoff.document.record import summarise
+from handoff.domain.checks import Check
+from handoff.domain.errors import HandoffError, describe
+from handoff.domain.findings import Findings
+from handoff.domain.layout import Layout
+from handoff.domain.record import RecordHead
+from handoff.domain.shifts import Shift
+from handoff.job import Job
+from handoff.publish import gate
+from handoff.publish.chat import Chat
+from handoff.publish.forges.base import Forge, Pull
+from handoff.publish.patience import Patience
+from handoff.publish.rerun import Found
+from handoff.publish.slack import Slack
+from handoff.publish.thread import Thread, description, digest, sentences
+
+
+def first_description(forge: Forge, layout: Layout, shift_id: str, record: RecordHead | None) -> tuple[str, str]:
+    """The title and the body. Without a record, the branch is one that a person wrote."""
+    if record is None:
+        return conversation.defuse(f"Handoff {shift_id}"), description("Merge to approve.")
+    title = conversation.title(record)
+    text = conversation.body(record, _links(forge, layout, shift_id))
+    return title, description(text, {"title": digest(title)})
+
+
+def _links(forge: Forge, layout: Layout, shift_id: str) -> conversation.Links:
+    where = layout.branch(shift_id), layout.markdown(shift_id)
+    return conversation.Links(forge.file_url("read", *where), forge.file_url("edit", *where))
+
+
+class Announcer:
+    def __init__(
+        self, job: Job, forge: Forge, shift: Shift, pull: Pull, slack: Slack | None, patience: Patience
+    ) -> None:
+        self._job, self._forge, self._shift, self._patience = job, forge, shift, patience
+        self._thread = Thread(forge, pull, patience)
+        self._chat = slack and Chat(slack, self._thread, updates_in_place=bool(job.config.slack.token))
+        self._remarks: list[str] = []
+        self.problems: list[str] = []
+
+    def request_review(self, found: Found, *, is_new: bool) -> Check:
+        """Asks the outgoing engineers, then reads the pull request back: one read shows both. Returns its check."""
+        thread = self._thread
+        if found.on_base or thread.pull.state != "open":
+            return Check("pull request", "skipped")
+        engineers = (found.record.window.shift if found.record else self._shift).engineers
+        wanted: list[str] = []
+        with self._degrading("the review request"):
+            wanted = list(engineers) if is_new else gate.unasked(self._forge, thread.pull, engineers)
+        refused = thread.ask(wanted)
+        sent = [name for name in wanted if name not in refused]
+        pull = self._patience.until(
+            lambda: self._forge.pull(thread.pull.id),
+            lambda seen: seen and (seen.state != "open" or not gate.not_listed(sent, seen.reviewers)),
+        )
+        if pull is None or pull.branch != thread.pull.branch:
+            return gate.check_pull(None, self._forge.base)
+        thread.pull = pull
+        if pull.state == "open":
+            dropped = "the request was acknowledged, but is not there when read back"
+            unasked = {name: refused.get(name, dropped) for name in gate.not_listed(wanted, pull.reviewers)}
+            self._remarks = [self._job.redactor.text(sentence) for sentence in sentences(unasked, engineers)]
+            self.problems += (remark.replace("`", "") for remark in self._remarks)
+        return gate.check_pull(pull, self._forge.base)
+
+    def wait_for_another_run(self) -> None:
+        """The pull request may be the work of a run that started at the same moment and is telling the chat now."""
+        if self._chat:
+            with self._degrading("the pull request"):
+                self._patience.until(lambda: "draft" in self._thread.marks or not self._thread.reload())
+
+    def tell(self, found: Found, replaced: RecordHead | None, findings: Findings | None, *, is_new: bool) -> None:
+        record, chat, thread = found.record, self._chat, self._thread
+        is_open = thread.pull.state == "open" and not found.on_base
+        if record and chat and is_open:
+            with self._degrading("slack"):
+                chat.draft(record, replaced, findings)
+        if record and findings and not is_new:
+            self._tell_the_news(record, findings)
+        with self._degrading("the pull request's description"):
+            title = text = None
+            if record and is_open:
+                title = conversation.title(record)
+                text = conversation.body(
+                    record, _links(self._forge, self._job.config.layout, self._shift.id), self._remarks
+                )
+            marks = chat.marks if chat else {}
+            if marks or is_open:
+                remarks = [conversation.defuse(remark) for remark in self._remarks]
+                thread.update(marks, title=title, text=text, remarks=remarks, just_read=is_new)
+
+    def _tell_the_news(self, record: RecordHead, findings: Findings) -> None:
+        version = summarise(findings).digest
+        if version == record.summary.digest:
+            if not findings.gaps:
+                with self._degrading("the comment on what is new"):
+                    self._thread.unsay("news")  # the handoff itself says it all again
+        elif news := conversation.news(record, findings):
+            with self._degrading("the comment on what is new"):
+                self._thread.say("news", conversation.news_comment(news, findings), digest(version))
+            if self._chat:
+                with self._degrading("slack"):
+                    self._chat.news(record, news, digest(version))
+
+    @contextmanager
+    def _degrading(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except HandoffError as error:
+            self.problems.append(f"{what}: {describe(error)}")

@@ -1,0 +1,97 @@
+"""Whether each shift of the rota got its handoff, judged from the repository and its pull requests alone."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from handoff.domain.errors import HandoffError, describe
+from handoff.domain.shifts import SHIFT_ID, Shift
+from handoff.job import Job
+from handoff.publish.forges.base import Forge, Pull, WorkflowRun
+from handoff.publish.reviews import by_shift
+
+State = Literal["merged", "open", "overdue", "closed", "missing"]
+
+_PAGES = 10
+
+
+@dataclass(frozen=True)
+class Entry:
+    shift: str
+    state: State
+    url: str | None = None
+
+
+@dataclass(frozen=True)
+class EmptyRun:
+    """A workflow run that was green, although the shift that it owed has no handoff."""
+
+    shift: str
+    started_at: datetime
+    url: str
+
+
+@dataclass(frozen=True)
+class Audit:
+    entries: tuple[Entry, ...]  # oldest first
+    first_recorded: str | None  # the shift of the oldest handoff seen; nothing before it counts as missing
+    empty_runs: tuple[EmptyRun, ...] = ()
+    runs_unread: str | None = None  # why workflow runs were not looked at
+
+    @property
+    def passed(self) -> bool:
+        return not (self.empty_runs or any(entry.state == "missing" for entry in self.entries))
+
+
+def audit(job: Job, forge: Forge, days: int, workflow: str) -> Audit:
+    rota, layout, now = job.config.schedule, job.config.layout, job.now
+    since = now - timedelta(days=days)
+    pulls = by_shift([*forge.pulls("open", _PAGES), *forge.pulls("closed", _PAGES)], layout.branch_prefix)
+    folders = {layout.directory.replace("{year}", str(year)) for year in range(since.year - 1, now.year + 2)}
+    names = (name.removesuffix(".md") for folder in folders for name in forge.folder(folder) if name.endswith(".md"))
+    merged = {name for name in names if SHIFT_ID.fullmatch(name)}
+    recorded = merged | pulls.keys()
+
+    def entry(shift: Shift) -> Entry:
+        pull = pulls.get(shift.id)
+        return Entry(shift.id, _state(shift.id in merged, pull, now >= rota.after(shift).end), pull and pull.url)
+
+    first = min(recorded, key=lambda name: (name[:10], name), default=None)
+    start = None
+    if first:
+        # Names do not sort, so the rota orders the shifts of the first day.
+        same_day = (rota.find(name) for name in recorded if name[:10] == first[:10])
+        start = min(filter(None, same_day), key=lambda shift: shift.start, default=None)
+        first = start.id if start else first
+    entries = tuple(
+        entry(shift)
+        for shift in rota.between(since, now)
+        if shift.staffed
+        and (shift.end <= now or shift.id in recorded)  # one that is still running is not missing yet
+        and first is not None
+        and (shift.start >= start.start if start else shift.id[:10] >= first[:10])
+    )
+    try:
+        runs = forge.green_runs(workflow, since)
+    except HandoffError as error:
+        return Audit(entries, first, runs_unread=describe(error))
+    if runs is None:
+        return Audit(entries, first, runs_unread="only GitHub lists them")
+    return Audit(entries, first, _empty(job, runs, recorded, start))
+
+
+def _state(on_base: bool, pull: Pull | None, next_shift_is_over: bool) -> State:
+    if on_base:
+        return "merged"
+    if pull is None or pull.state == "merged":  # merged, but its file is gone
+        return "missing"
+    return "overdue" if pull.state == "open" and next_shift_is_over else pull.state
+
+
+def _empty(job: Job, runs: list[WorkflowRun], recorded: set[str], first: Shift | None) -> tuple[EmptyRun, ...]:
+    owed = ((job.config.schedule.due(run.started_at), run) for run in sorted(runs, key=lambda run: run.started_at))
+    return tuple(
+        EmptyRun(shift.id, run.started_at, run.url)
+        for shift, run in owed
+        if shift.id not in recorded and (first is None or shift.start > first.start)
+    )

@@ -1,0 +1,234 @@
+"""Gets one shift's handoff onto its branch and into a pull request, from whatever state an earlier run left."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, Literal, Protocol, TypeVar
+
+from handoff.document import conversation
+from handoff.document.record import dump_record, summarise
+from handoff.domain.checks import Check
+from handoff.domain.errors import HandoffError, UsageError, describe
+from handoff.domain.evidence import Gap
+from handoff.domain.findings import Findings
+from handoff.domain.memory import Review
+from handoff.domain.record import Record, RecordHead
+from handoff.domain.shifts import Shift
+from handoff.job import Job
+from handoff.publish import gate, heartbeat
+from handoff.publish.announce import Announcer, first_description
+from handoff.publish.forges.base import TRAILER, Forge, ForgeError, Pull, check_branch_name
+from handoff.publish.patience import Patience
+from handoff.publish.rerun import Found, Step, decide, look
+from handoff.publish.reviews import read_reviews
+from handoff.publish.slack import open_slack
+
+log = logging.getLogger(__name__)
+
+Status = Literal["created", "refreshed", "unchanged", "kept_edits", "merged", "closed", "withheld", "failed"]
+
+_LEFT_AS: dict[Step, Status] = {
+    Step.LEAVE_MERGED: "merged",
+    Step.LEAVE_CLOSED: "closed",
+    Step.KEEP_EDITS: "kept_edits",
+    Step.LEAVE_UNCHANGED: "unchanged",
+}
+
+
+class Facts(Protocol):
+    @property
+    def findings(self) -> Findings: ...
+
+
+F = TypeVar("F", bound=Facts)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    shift: str
+    status: Status
+    branch: str
+    path: str
+    url: str | None = None
+    verified: bool = False
+    record: RecordHead | None = None  # of the handoff that is published, or was to be
+    problems: tuple[str, ...] = ()  # why it is degraded
+    error: str | None = None  # why it failed or was withheld
+
+
+def deliver(
+    job: Job,
+    forge: Forge,
+    shift: Shift,
+    gather: Callable[[Sequence[Review], Sequence[Gap]], F],
+    write: Callable[[F], Record],
+    *,
+    strict: bool = False,
+    patience: Patience | None = None,
+) -> Delivery:
+    """Each callback is called at most once, and `write` only if its record is going to be committed.
+
+    Raises only UsageError: any other failure is a Delivery with the status "failed".
+    """
+    run = _Run(job, forge, shift, gather, write, strict, patience or Patience())
+    try:
+        return run.deliver()
+    except UsageError:
+        raise
+    except _Withheld as error:
+        return run.outcome("withheld", error=str(error))
+    except HandoffError as error:
+        return run.outcome("failed", error=f"The handoff for {shift.id} was not delivered: {error}")
+
+
+class _Withheld(HandoffError):
+    pass
+
+
+class _Run(Generic[F]):
+    def __init__(
+        self,
+        job: Job,
+        forge: Forge,
+        shift: Shift,
+        gather: Callable[[Sequence[Review], Sequence[Gap]], F],
+        write: Callable[[F], Record],
+        strict: bool,
+        patience: Patience,
+    ) -> None:
+        self._job, self._forge, self._shift, self._strict, self._patience = job, forge, shift, strict, patience
+        self._gather, self._write = gather, write
+        self._slack = open_slack(job)
+        self._layout = job.config.layout
+        self._branch = self._layout.branch(shift.id)
+        self._found = Found()
+        self._facts: F | None = None
+        self._draft: Record | None = None
+        self._replaced: RecordHead | None = None  # the record that a refresh set out to replace
+        self._is_read_back = False  # the files are this run's, and have passed the gate
+        self._tried_to_open = False
+        self._opened = False  # the forge's answer to this run's request is all that shows the pull request
+
+    def deliver(self) -> Delivery:
+        status = self._settle()
+        if status == "closed":
+            log.warning("The pull request for %s was closed without a merge, and is left so.", self._shift.id)
+            return self.outcome(status)
+        if not self._is_read_back:
+            self._pass_the_gate(self._patience.until(self._check_found, lambda checks: not gate.failures(checks)))
+        problems = self._problems(None if status == "merged" else self._found.record)
+        if pull := self._found.pull:
+            announcer = Announcer(self._job, self._forge, self._shift, pull, self._slack, self._patience)
+            self._pass_the_gate([announcer.request_review(self._found, is_new=self._opened)])
+            if self._tried_to_open and not self._opened:
+                announcer.wait_for_another_run()
+            if not (self._strict and problems):
+                announcer.tell(self._found, self._replaced, self._facts and self._facts.findings, is_new=self._opened)
+            problems += announcer.problems
+        problems += heartbeat.ping(self._job)
+        return replace(self.outcome(status), verified=True, problems=tuple(problems))
+
+    def outcome(self, status: Status, error: str | None = None) -> Delivery:
+        pull, path = self._found.pull, self._layout.markdown(self._shift.id)
+        record = self._found.record or self._draft
+        return Delivery(self._shift.id, status, self._branch, path, pull and pull.url, record=record, error=error)
+
+    def _settle(self) -> Status:
+        """Looks, decides and acts. After a write that may have been applied or has lost a race, it looks again."""
+        for last in self._patience.tries():
+            self._found = look(self._forge, self._layout, self._shift.id)
+            self._is_read_back = False
+            try:
+                return self._act(self._decide())
+            except ForgeError as error:
+                if self._found.branch is None and not self._is_read_back and error.status != 403:
+                    self._pass_the_gate([check_branch_name(self._forge, self._branch)])
+                if last or not error.passing:
+                    raise
+                log.info("Looking again after %s", describe(error))
+        raise AssertionError("the last try returns or raises")
+
+    def _decide(self) -> Step:
+        found, now = self._found, self._job.now
+        step = decide(found, None, shift_is_over=now > self._shift.end)
+        # Once the next shift is over too, what is firing now is no news about this one.
+        can_be_news = found.record is not None and found.pull is not None and now < found.record.window.next_shift.end
+        has_a_gap = found.record is not None and bool(found.record.summary.gaps)
+        needs_facts = step is Step.CREATE or can_be_news or (step is Step.LEAVE_UNCHANGED and has_a_gap)
+        if step is Step.LEAVE_CLOSED or not needs_facts:
+            return step
+        if self._facts is None:
+            self._facts = self._gather(*read_reviews(self._forge, self._job, self._shift))
+        return decide(found, summarise(self._facts.findings), shift_is_over=now > self._shift.end)
+
+    def _act(self, step: Step) -> Status:
+        if step in (Step.LEAVE_MERGED, Step.LEAVE_CLOSED):
+            return _LEFT_AS[step]
+        self._withhold_if_degraded(self._found.record if step is not Step.REFRESH else None)
+        if step in (Step.CREATE, Step.REFRESH):
+            self._commit(refreshed=step is Step.REFRESH)
+        if step in (Step.CREATE, Step.OPEN):
+            self._open()
+        if self._tried_to_open:
+            return "created"
+        # The write may have been applied in an earlier round, although it was answered with an error.
+        is_ours = self._draft and self._found.record and self._found.record.draft == self._draft.draft
+        return "refreshed" if is_ours and self._replaced else _LEFT_AS.get(step, "unchanged")
+
+    def _commit(self, *, refreshed: bool) -> None:
+        assert self._facts is not None
+        record = self._draft = self._draft or self._write(self._facts)
+        self._withhold_if_degraded(record)
+        self._replaced = self._found.record
+        files = {
+            self._layout.markdown(self._shift.id): record.draft.encode(),
+            self._layout.record(self._shift.id): dump_record(record).encode(),
+        }
+        log.info("Committing to %s", self._branch)
+        onto = self._found.branch
+        message = f"{conversation.commit_message(record, refreshed).rstrip()}\n\n{TRAILER}\n"
+        commit = self._forge.commit(self._branch, onto and onto.tip, files, message)
+        written = gate.Written(commit, files, frozenset(onto.files if onto else ()))
+        self._pass_the_gate(
+            self._patience.until(
+                lambda: gate.check_written(self._forge, self._branch, written), lambda c: not gate.failures(c)
+            )
+        )
+        self._found = replace(self._found, markdown=record.draft.encode(), record=record)
+        self._is_read_back = True
+
+    def _open(self) -> None:
+        log.info("Opening the pull request")
+        self._tried_to_open = True
+        title, body = first_description(self._forge, self._layout, self._shift.id, self._found.record)
+        pull: Pull = self._forge.open(self._branch, title, body)
+        self._found, self._opened = replace(self._found, pull=pull), True
+
+    def _check_found(self) -> list[Check]:
+        checks = gate.check_found(self._forge, self._layout, self._shift.id, self._found)
+        if gate.failures(checks):  # for the next try
+            seen = look(self._forge, self._layout, self._shift.id)
+            self._found = replace(seen, pull=seen.pull or self._found.pull)
+        return checks
+
+    @staticmethod
+    def _pass_the_gate(checks: Sequence[Check]) -> None:
+        for check in checks:
+            if check.status == "failed":
+                raise HandoffError(f"the {check.name} check failed: {check.detail}", remedy=check.remedy)
+            if check.status == "warning":
+                log.warning("%s.", check.detail)
+
+    def _problems(self, record: RecordHead | None) -> list[str]:
+        """What this run could not read, and what the published handoff lacks."""
+        gaps = [*(record.summary.gaps if record else ()), *(self._facts.findings.gaps if self._facts else ())]
+        found = {(g.source, g.server, g.topic): f"{f'{g.source} {g.server}'.strip()}: {g.error}" for g in gaps}
+        model = ["model: it did not deliver, so the rules wrote the handoff"] if record and record.model_failed else []
+        return [*dict.fromkeys(found.values()), *model]
+
+    def _withhold_if_degraded(self, record: RecordHead | None) -> None:
+        if self._strict and (problems := self._problems(record)):
+            raise _Withheld(
+                f"Nothing was published for {self._shift.id}, because of --strict: {'; '.join(problems)}",
+                remedy="Mend that, or run without --strict to publish a handoff that names its gaps.",
+            )

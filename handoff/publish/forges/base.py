@@ -1,0 +1,173 @@
+"""What a forge is asked, and what it answers. Every forge passes tests/publish/test_forges.py."""
+
+import hashlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, Protocol
+
+from handoff.domain.checks import Check
+from handoff.domain.errors import SourceError
+
+# Tells our commits from people's, even where both are made with one person's token.
+TRAILER = "Generated-by: oncall-handoff"
+MARKER_START = "<!-- handoff:"
+
+
+class ForgeError(SourceError):
+    """`passing`: a write may have been applied or have lost a race, so look again and then retry."""
+
+    def __init__(
+        self, kind: str, detail: str, *, status: int | None = None, remedy: str = "", passing: bool = False
+    ) -> None:
+        super().__init__(kind, detail, status=status, remedy=remedy)
+        self.detail = detail
+        self.passing = passing
+
+    def amended(self, *, remedy: str | None = None, passing: bool = False) -> "ForgeError":
+        remedy = self.remedy if remedy is None else remedy
+        return ForgeError(self.kind, self.detail, status=self.status, remedy=remedy, passing=passing)
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    message: str
+    author: str | None = None
+    is_merge: bool = False
+
+    @property
+    def ours(self) -> bool:
+        return TRAILER in self.message.splitlines()
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A branch, as it differs from the base."""
+
+    tip: str
+    commits: tuple[Commit, ...]  # oldest first
+    files: Mapping[str, str | None]  # each changed path, with its blob's id at the tip where the forge says
+    checked_out: bool = False  # someone may have edits there that are not committed yet
+    contents: Mapping[str, bytes] = field(default_factory=dict)  # at the tip, of the files that came with the answer
+
+    @property
+    def editors(self) -> tuple[str, ...]:
+        people = (commit.author for commit in self.commits if not (commit.ours or commit.is_merge))
+        return tuple(dict.fromkeys(filter(None, people)))
+
+
+@dataclass(frozen=True)
+class Pull:
+    """A pull request from a branch of this repository into the base. No other kind leaves a forge."""
+
+    id: str
+    branch: str
+    head: str
+    state: Literal["open", "merged", "closed"]
+    url: str | None = None
+    title: str = ""
+    body: str = ""
+    author: str | None = None
+    reviewers: tuple[str, ...] = ()  # who is asked and has not answered; a team is org/slug
+    created_at: datetime | None = None
+    merged_at: datetime | None = None
+    merged_by: str | None = None  # only `Forge.pull` is sure to know
+
+
+@dataclass(frozen=True)
+class Post:
+    """A comment on a pull request."""
+
+    id: str
+    author: str
+    body: str
+    created_at: datetime
+    url: str | None = None
+    ours: bool = False  # it starts with a marker, and the forge says that we wrote it
+
+
+@dataclass(frozen=True)
+class WorkflowRun:
+    started_at: datetime
+    url: str
+
+
+class Store(Protocol):
+    """The git side of a forge."""
+
+    @property
+    def base(self) -> str: ...
+
+    def branch(self, name: str) -> Branch | None: ...
+
+    def read(self, ref: str, path: str) -> bytes | None: ...
+
+    def folder(self, directory: str) -> list[str]:
+        """The names in a directory of the base branch."""
+
+    def commit(self, branch: str, parent: str | None, files: Mapping[str, bytes], message: str) -> str:
+        """Starts the branch from the base, or continues it from `parent`. Overwrites nothing newer than that."""
+
+
+class Conversation(Protocol):
+    """The pull request side of a forge."""
+
+    def find(self, branch: str) -> Pull | None:
+        """The branch's pull request: an open one before a merged one before a closed one."""
+
+    def pull(self, pull_id: str) -> Pull | None: ...
+
+    def pulls(self, state: Literal["open", "closed"], pages: int) -> Iterator[Pull]:
+        """Newest first, from at most `pages` hundred. Closed includes merged."""
+
+    def open(self, branch: str, title: str, body: str) -> Pull: ...
+
+    def describe(self, pull: Pull, title: str, body: str) -> None: ...
+
+    def ask(self, pull: Pull, reviewer: str) -> None: ...
+
+    def reviewed_by(self, pull: Pull) -> list[str]: ...
+
+    def posts(self, pull: Pull) -> list[Post]:
+        """Oldest first."""
+
+    def recent_posts(self, pulls: Sequence[Pull]) -> dict[str, list[Post]]:
+        """By pull request id, in few requests. `pulls` are newest first."""
+
+    def post(self, pull: Pull, body: str, replacing: Post | None = None) -> None: ...
+
+    def retract(self, pull: Pull, post: Post) -> None: ...
+
+    def writers(self, logins: Collection[str]) -> set[str]:
+        """Those of them who may push."""
+
+
+class Forge(Store, Conversation, Protocol):
+    """Reads are retried, writes never. What fails raises ForgeError; what does not exist is None."""
+
+    requests: int
+    """How many requests have counted against a rate limit."""
+
+    def file_url(self, action: Literal["read", "edit"], branch: str, path: str) -> str | None: ...
+
+    def green_runs(self, workflow: str, since: datetime) -> list[WorkflowRun] | None:
+        """The runs of a workflow file that succeeded. None where the forge has no such list."""
+
+    def diagnose(self) -> list[Check]: ...
+
+
+def is_blob(blob_id: str, content: bytes) -> bool:
+    """Whether git gives this content that id."""
+    algorithm = "sha256" if len(blob_id) == 64 else "sha1"
+    return hashlib.new(algorithm, b"blob %d\0%b" % (len(content), content)).hexdigest() == blob_id
+
+
+def check_branch_name(store: Store, branch: str) -> Check:
+    """Git keeps branches as paths, so a branch `handoff` leaves no room for `handoff/anything`."""
+    parts = branch.split("/")
+    for length in range(1, len(parts)):
+        if store.branch(name := "/".join(parts[:length])):
+            detail = f"a branch named {name} exists, so git cannot create {name}/…"
+            return Check("branch name", "failed", detail, f"Rename or delete the branch {name}.")
+    return Check("branch name", "ok", f"no branch is in the way of {branch.rpartition('/')[0]}/…")

@@ -1,0 +1,126 @@
+"""Gitea."""
+
+import base64
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any, Literal
+from urllib.parse import quote
+
+from handoff.config.connection import Connection
+from handoff.domain.base import Frozen
+from handoff.domain.checks import Check
+from handoff.domain.errors import SourceError
+from handoff.http import Http, Reply
+from handoff.publish.forges import replies
+from handoff.publish.forges.base import Branch, ForgeError, Post, Pull
+from handoff.publish.forges.hosted import SECONDS_PER_REQUEST, Hosted, Query
+
+_CONVERSATIONS_READ = 10
+
+
+class _Tip(Frozen):
+    id: str
+
+
+class _Branch(Frozen):
+    commit: _Tip
+    required_approvals: int = 0
+    enable_status_check: bool = False
+
+
+class _Comparison(Frozen):
+    commits: list[replies.RepositoryCommit] | None = None
+
+
+class _Written(Frozen):
+    commit: replies.Sha
+
+
+class Gitea(Hosted):
+    name = "Gitea"
+    page_size = ("limit", 50)
+
+    def _send(self, method: str, path: str, query: Query, body: Any) -> Reply:
+        connection = Connection.model_construct(
+            url=(self._settings.api_url or "").rstrip("/").removesuffix("/api/v1") + "/api/v1",
+            token=self._settings.token,
+            ca_file=self._settings.ca_file,
+            timeout=timedelta(seconds=SECONDS_PER_REQUEST),
+        )
+        try:
+            # A client for each request: its deadline starts when it is made, and drafting comes in between.
+            with Http(connection) as http:
+                return http.request(method, path, params=query, body=body, attempts=1)
+        except SourceError as error:
+            detail = error.message.removeprefix(f"{error.kind}: ")
+            remedy = "Check publish.api_url, publish.ca_file and the network."
+            raise ForgeError(error.kind, detail, remedy=remedy, passing=error.kind != "Redirect") from error
+
+    def branch(self, name: str) -> Branch | None:
+        found = self._optional(_Branch, f"{self._root}/branches/{quote(name)}")
+        if found is None:
+            return None
+        tip = found.commit.id
+        compared = self._call(_Comparison, "GET", f"{self._root}/compare/{quote(self.base)}...{tip}")
+        commits = list(reversed(compared.commits or []))
+        changed = (file for commit in commits if len(commit.parents or []) < 2 for file in commit.files or [])
+        return Branch(tip, tuple(map(self._as_commit, commits)), dict.fromkeys(file.filename for file in changed))
+
+    def commit(self, branch: str, parent: str | None, files: Mapping[str, bytes], message: str) -> str:
+        changes = []
+        for path, data in files.items():
+            # Gitea cannot be told the parent, but it refuses to replace a file that is no longer the one named.
+            old = self._entry(parent, path) if parent else None
+            change = {"operation": "update", "sha": old.sha} if old else {"operation": "create"}
+            changes.append({**change, "path": path, "content": base64.b64encode(data).decode()})
+        if not parent and self._optional(_Branch, f"{self._root}/branches/{quote(self.base)}") is None:
+            detail, remedy = self._no_base()
+            raise ForgeError("NoBase", detail, remedy=remedy)
+        where = {"branch": branch} if parent else {"branch": self.base, "new_branch": branch}
+        try:
+            fields = {**where, "message": message, "files": changes}
+            return self._call(_Written, "POST", f"{self._root}/contents", body=fields).commit.sha
+        except ForgeError as error:
+            raise error.amended(passing=error.passing or error.status in (409, 422)) from error
+
+    def find(self, branch: str) -> Pull | None:
+        # Gitea's list has no filter by branch, and its lookup by branch gives any one of several.
+        if found := self._best(self.pulls("open", 10), branch):
+            return found
+        reply = self._optional(replies.PullRequest, f"{self._root}/pulls/{quote(self.base, safe='')}/{quote(branch)}")
+        found = self._best(self._own([reply] if reply else []), branch)
+        if found and found.state == "closed":
+            return self._best([found, *self.pulls("closed", 1)], branch)
+        return found
+
+    def _comments(self, pull: Pull) -> Iterable[replies.IssueComment]:
+        # This list has no pages.
+        return self._call(list[replies.IssueComment], "GET", f"{self._root}/issues/{pull.id}/comments")
+
+    def recent_posts(self, pulls: Sequence[Pull]) -> dict[str, list[Post]]:
+        return {pull.id: list(map(self._as_post, self._comments(pull))) for pull in pulls[:_CONVERSATIONS_READ]}
+
+    def writers(self, logins: Collection[str]) -> set[str]:
+        # Only an administrator may ask for another's permission, but those who can be assigned are those who write.
+        return {user.login for user in self._call(list[replies.User], "GET", f"{self._root}/assignees")} & set(logins)
+
+    def _is_us(self, user: replies.User, pull: Pull) -> bool:
+        return user.login in (pull.author, "gitea-actions")
+
+    def file_url(self, action: Literal["read", "edit"], branch: str, path: str) -> str:
+        view = "src/branch" if action == "read" else "_edit"
+        return f"{self._repository.html_url}/{view}/{quote(branch)}/{quote(path)}"
+
+    def green_runs(self, workflow: str, since: datetime) -> None:
+        return None
+
+    def _rule_checks(self, branch: str) -> Iterator[Check]:
+        base = self._optional(_Branch, f"{self._root}/branches/{quote(self.base)}")
+        if base and base.required_approvals > 1:
+            detail = f"a merge needs {base.required_approvals} approvals, so one engineer cannot merge a handoff"
+            yield Check("branch rules", "warning", detail, "Require at most one.")
+        elif base and base.enable_status_check:
+            remedy = "Make sure that they run on handoff branches."
+            yield Check("branch rules", "warning", f"checks must pass before a merge into {self.base}", remedy)
+        elif base:
+            yield Check("branch rules", "ok", f"none on {self.base} stops one engineer from editing and merging")

@@ -1,0 +1,220 @@
+"""GitHub and GitHub Enterprise Server.
+
+Requests go through PyGithub's requester. Its objects are not used: they fetch when an attribute is read, or not at
+all when lazy, and here each request is counted and each read must be a real one.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal
+from urllib.parse import quote, urlsplit
+
+from github import Auth, Github
+
+from handoff.config.publish import PublishSettings
+from handoff.deadline import Deadline
+from handoff.domain.base import Frozen, Instant
+from handoff.domain.checks import Check
+from handoff.domain.layout import Layout
+from handoff.http import Reply
+from handoff.publish.forges import github_rules, replies
+from handoff.publish.forges.base import Branch, ForgeError, Post, Pull, WorkflowRun, is_blob
+from handoff.publish.forges.hosted import SECONDS_PER_REQUEST, Hosted, Query
+from handoff.publish.patience import Patience
+
+API_VERSION = "2022-11-28"
+_LONGEST_LISTING = 1000  # of the contents API
+
+
+class _Comparison(Frozen):
+    merge_base_commit: replies.Sha
+    commits: list[replies.RepositoryCommit]
+    files: list[replies.ChangedFile] = []
+
+
+class _BaseBranch(Frozen):
+    commit: replies.RepositoryCommit
+
+
+class _TreeEntry(Frozen):
+    path: str
+
+
+class _Tree(Frozen):
+    tree: list[_TreeEntry]
+
+
+class _Permission(Frozen):
+    permission: str
+
+
+class _Run(Frozen):
+    created_at: Instant
+    html_url: str
+
+
+class _Runs(Frozen):
+    workflow_runs: list[_Run]
+
+
+class GitHub(Hosted):
+    name = "GitHub"
+    page_size = ("per_page", 100)
+
+    def __init__(self, settings: PublishSettings, layout: Layout, patience: Patience) -> None:
+        super().__init__(settings, layout, patience)
+        url = (settings.api_url or "https://api.github.com").rstrip("/")
+        parts = urlsplit(url)
+        self._origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+        self._requester = Github(
+            auth=Auth.Token(settings.token or ""),
+            base_url=url,
+            user_agent="oncall-handoff",
+            api_version=API_VERSION,
+            verify=str(settings.ca_file) if settings.ca_file else True,
+            timeout=SECONDS_PER_REQUEST // 2,
+            retry=None,  # the default repeats a POST ten times without looking whether it was applied
+            seconds_between_requests=None,  # twenty requests are far below any rate limit
+            seconds_between_writes=None,
+        ).requester
+
+    def _send(self, method: str, path: str, query: Query, body: Any) -> Reply:
+        self.requests += 1
+        try:
+            status, headers, text = Deadline(SECONDS_PER_REQUEST).run(
+                lambda: self._requester.requestJson(method, path, dict(query), input=body)
+            )
+        except TimeoutError:
+            detail = f"{self._origin} did not answer {method} {path} within {SECONDS_PER_REQUEST} s"
+            raise ForgeError("Timeout", detail, remedy="Run again later.", passing=True) from None
+        except OSError as error:  # all that `requests` raises
+            kind = "Timeout" if "Timeout" in type(error).__name__ else type(error).__name__
+            detail = f"{self._origin} did not answer {method} {path} ({_root_cause(error)})"
+            remedy = "Check publish.api_url, publish.ca_file and the network."
+            raise ForgeError(kind, detail, remedy=remedy, passing=kind != "SSLError") from error
+        except (RuntimeError, AssertionError, ValueError) as error:  # a redirect that PyGithub will not follow
+            raise ForgeError(type(error).__name__, str(error), remedy="Check publish.api_url.") from error
+        return Reply(status, headers, text.encode(errors="replace"), self._origin)
+
+    def branch(self, name: str) -> Branch | None:
+        found = self._optional(_Comparison, f"{self._root}/compare/{quote(self.base)}...{quote(name)}")
+        if found is None:
+            return None
+        tip = (found.commits[-1] if found.commits else found.merge_base_commit).sha
+        files = {file.filename: None if file.status == "removed" else file.sha for file in found.files}
+        contents = {
+            file.filename: text
+            for file in found.files
+            if file.status == "added" and file.sha and file.patch and is_blob(file.sha, text := _added(file.patch))
+        }
+        return Branch(tip, tuple(map(self._as_commit, found.commits)), files, contents=contents)
+
+    def folder(self, directory: str) -> list[str]:
+        names = super().folder(directory)
+        if len(names) < _LONGEST_LISTING:
+            return names
+        tree = self.base if directory == "." else f"{self.base}:{directory}"
+        return [entry.path for entry in self._call(_Tree, "GET", f"{self._root}/git/trees/{quote(tree, safe='')}").tree]
+
+    def commit(self, branch: str, parent: str | None, files: Mapping[str, bytes], message: str) -> str:
+        git = f"{self._root}/git"
+        if parent:
+            start, tree = parent, self._call(replies.GitCommit, "GET", f"{git}/commits/{parent}").tree
+        elif base := self._optional(_BaseBranch, f"{self._root}/branches/{quote(self.base)}"):
+            start, tree = base.commit.sha, base.commit.commit.tree
+        else:
+            detail, remedy = self._no_base()
+            raise ForgeError("NoBase", detail, remedy=remedy)
+        entries = [{"path": p, "mode": "100644", "type": "blob", "content": data.decode()} for p, data in files.items()]
+        try:
+            tree = self._call(replies.Sha, "POST", f"{git}/trees", body={"base_tree": tree.sha, "tree": entries})
+            # With no author given, GitHub signs the commit of a workflow or an app.
+            fields = {"message": message, "tree": tree.sha, "parents": [start]}
+            made = self._call(replies.Sha, "POST", f"{git}/commits", body=fields).sha
+            # The ref comes last, so that no half-made branch is ever seen.
+            if parent:
+                self._call(object, "PATCH", f"{git}/refs/heads/{quote(branch)}", body={"sha": made, "force": False})
+            else:
+                self._call(object, "POST", f"{git}/refs", body={"ref": f"refs/heads/{branch}", "sha": made})
+        except ForgeError as error:
+            if error.status in (409, 422):
+                remedy = "If it lasts, a ruleset may forbid the branch: run `handoff doctor`."
+                raise error.amended(remedy=remedy, passing=True) from error
+            raise
+        return made
+
+    def find(self, branch: str) -> Pull | None:
+        # Without the owner, GitHub ignores the filter.
+        query = {"state": "all", "head": f"{self._repository.full_name.partition('/')[0]}:{branch}"}
+        return self._best(self._own(self._pages(replies.PullRequest, f"{self._root}/pulls", query, 1)), branch)
+
+    def _remedy_for_opening(self, error: ForgeError) -> str:
+        return github_rules.SWITCH_ON if "not permitted to create" in error.detail else error.remedy
+
+    def recent_posts(self, pulls: Sequence[Pull]) -> dict[str, list[Post]]:
+        newest_first = {"sort": "created", "direction": "desc"}
+        listed = list(self._pages(replies.IssueComment, f"{self._root}/issues/comments", newest_first, 1))
+        found: dict[str, list[Post]] = {pull.id: [] for pull in pulls}
+        for comment in reversed(listed):
+            found.get(comment.issue_url.rpartition("/")[2], []).append(self._as_post(comment))
+        # In a busy repository, other conversations can push even the last handoff's comments off the page.
+        last = pulls[0]
+        if len(listed) == self.page_size[1] and last.created_at and listed[-1].created_at >= last.created_at:
+            own = self._pages(replies.IssueComment, f"{self._root}/issues/{last.id}/comments", None, 1)
+            found[last.id] = list(map(self._as_post, own))
+        return found
+
+    def writers(self, logins: Collection[str]) -> set[str]:
+        # A comment's `author_association` will not do: a MEMBER may only read, and a private one shows as NONE.
+        known: set[str] = set()
+        if len(logins) > 1:
+            pushers = list(self._pages(replies.User, f"{self._root}/collaborators", {"permission": "push"}, 1))
+            known = {user.login for user in pushers} & set(logins)
+            if len(pushers) < self.page_size[1]:
+                return known
+        for login in [login for login in logins if login not in known][:2]:
+            reply = self._optional(_Permission, f"{self._root}/collaborators/{quote(login)}/permission")
+            if reply and reply.permission in ("write", "admin"):
+                known.add(login)
+        return known
+
+    def _is_us(self, user: replies.User, pull: Pull) -> bool:
+        return user.type == "Bot"  # only an app that the repository's owners installed can comment as one
+
+    def file_url(self, action: Literal["read", "edit"], branch: str, path: str) -> str:
+        return f"{self._repository.html_url}/{'blob' if action == 'read' else 'edit'}/{quote(branch)}/{quote(path)}"
+
+    def green_runs(self, workflow: str, since: datetime) -> list[WorkflowRun]:
+        runs: list[WorkflowRun] = []
+        for page in range(1, 11):  # GitHub returns at most 1,000 for one search
+            query: Query = {"status": "success", "created": f">={since.date()}", "per_page": 100, "page": page}
+            try:
+                found = self._call(_Runs, "GET", f"{self._root}/actions/workflows/{quote(workflow)}/runs", query)
+            except ForgeError as error:
+                raise error.amended(remedy="The token needs `actions: read`; --workflow names the file.") from error
+            runs += (WorkflowRun(run.created_at, run.html_url) for run in found.workflow_runs)
+            if len(found.workflow_runs) < 100:
+                break
+        return [run for run in runs if run.started_at >= since]
+
+    def _rule_checks(self, branch: str) -> Iterator[Check]:
+        hidden, base = (403, 404), quote(self.base)
+        setting = self._optional(dict, f"{self._root}/actions/permissions/workflow", absent=hidden)
+        yield github_rules.actions_setting(setting, token_is_a_user=self._login is not None)
+        rules = list[github_rules.Rule]
+        yield from github_rules.branch_rules(
+            on_branch=self._optional(rules, f"{self._root}/rules/branches/{quote(branch)}", absent=hidden),
+            on_base=self._optional(rules, f"{self._root}/rules/branches/{base}", absent=hidden),
+            protection=self._optional(dict, f"{self._root}/branches/{base}/protection", absent=hidden),
+        )
+
+
+def _added(patch: str) -> bytes:
+    """A new file, from its patch. That saves a request; the caller checks the result against the blob's id."""
+    return "".join(f"{line[1:]}\n" for line in patch.split("\n") if line.startswith("+")).encode(errors="replace")
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return error

@@ -1,0 +1,313 @@
+"""What GitHub and Gitea have in common: Gitea's API copies GitHub's for reads, pull requests and comments."""
+
+import base64
+import binascii
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, cached_property
+from typing import Any, Literal, TypeVar
+from urllib.parse import quote
+
+from pydantic import TypeAdapter, ValidationError
+
+from handoff.config.publish import PublishSettings
+from handoff.domain.checks import Check
+from handoff.domain.errors import HandoffError, describe
+from handoff.domain.layout import Layout
+from handoff.domain.text import one_line
+from handoff.http import Reply
+from handoff.publish.forges import replies
+from handoff.publish.forges.base import MARKER_START, Commit, ForgeError, Post, Pull, check_branch_name
+from handoff.publish.patience import Patience
+
+T = TypeVar("T")
+Query = Mapping[str, str | int]
+
+SECONDS_PER_REQUEST = 60
+_LONGEST_WAIT = 60
+_MOST_PAGES = 10
+_PREFERENCE = ("open", "merged", "closed")
+_REMEDIES = {
+    401: "Check that the token is valid and has not expired.",
+    403: "The token needs write access to contents and to pull requests.",
+    404: "Check publish.repo, publish.api_url and that the token may write to the repository.",
+}
+_adapter: Any = cache(TypeAdapter)
+
+
+class Hosted(ABC):
+    name: str
+    page_size: tuple[str, int]  # the parameter, and its largest value
+
+    def __init__(self, settings: PublishSettings, layout: Layout, patience: Patience) -> None:
+        self._settings, self._layout, self._patience = settings, layout, patience
+        self.requests = 0
+
+    @abstractmethod
+    def _send(self, method: str, path: str, query: Query, body: Any) -> Reply:
+        """One request. Raises ForgeError only where no reply came."""
+
+    @abstractmethod
+    def _rule_checks(self, branch: str) -> Iterator[Check]:
+        """The settings that would stop this branch, or stop one engineer from editing and merging it."""
+
+    @abstractmethod
+    def _is_us(self, user: replies.User, pull: Pull) -> bool:
+        """For a token that cannot ask who it is."""
+
+    @cached_property
+    def _repository(self) -> replies.Repository:
+        return self._call(replies.Repository, "GET", f"/repos/{self._settings.repo}")
+
+    @property
+    def _root(self) -> str:
+        # The name that the forge gave: a repository that was renamed redirects reads only.
+        return f"/repos/{self._repository.full_name}"
+
+    @property
+    def base(self) -> str:
+        return self._settings.base or self._repository.default_branch
+
+    def read(self, ref: str, path: str) -> bytes | None:
+        entry = self._entry(ref, path)
+        if entry is None:
+            return None
+        content = entry.content
+        if entry.encoding != "base64" or content is None:  # too large to be sent inline
+            content = self._call(replies.Blob, "GET", f"{self._root}/git/blobs/{entry.sha}").content
+        try:
+            return base64.b64decode(content)
+        except (binascii.Error, ValueError):
+            raise ForgeError("BadReply", f"{self.name} sent {path} in an unknown encoding") from None
+
+    def folder(self, directory: str) -> list[str]:
+        found = self._contents(self.base, "" if directory == "." else directory)
+        return [entry.name for entry in found] if isinstance(found, list) else []
+
+    def pull(self, pull_id: str) -> Pull | None:
+        reply = self._optional(replies.PullRequest, f"{self._root}/pulls/{pull_id}")
+        return next(self._own([reply] if reply else []), None)
+
+    def pulls(self, state: Literal["open", "closed"], pages: int) -> Iterator[Pull]:
+        pages = pages * 100 // self.page_size[1]
+        return self._own(self._pages(replies.PullRequest, f"{self._root}/pulls", {"state": state}, pages))
+
+    def open(self, branch: str, title: str, body: str) -> Pull:
+        fields = {"head": branch, "base": self.base, "title": title, "body": body}
+        try:
+            return self._as_pull(self._call(replies.PullRequest, "POST", f"{self._root}/pulls", body=fields))
+        except ForgeError as error:
+            by_hand = f"Or open it by hand: {self._repository.html_url}/compare/{quote(self.base)}...{quote(branch)}"
+            remedy = f"{self._remedy_for_opening(error)} The branch is there, so run again. {by_hand}".lstrip()
+            # It exists already, or the forge does not see the new branch yet.
+            raise error.amended(remedy=remedy, passing=error.passing or error.status in (404, 409, 422)) from error
+
+    def _remedy_for_opening(self, error: ForgeError) -> str:
+        return error.remedy
+
+    def describe(self, pull: Pull, title: str, body: str) -> None:
+        self._call(object, "PATCH", f"{self._root}/pulls/{pull.id}", body={"title": title, "body": body})
+
+    def ask(self, pull: Pull, reviewer: str) -> None:
+        organisation, _, name = reviewer.rpartition("/")
+        fields = {"team_reviewers" if organisation else "reviewers": [name]}
+        try:
+            self._call(object, "POST", f"{self._root}/pulls/{pull.id}/requested_reviewers", body=fields)
+        except ForgeError as error:
+            # GitHub says these of a pull request that it has only just made.
+            lagging = any(words in error.detail for words in ("Could not resolve to a node", "Issue not found"))
+            raise error.amended(remedy="", passing=error.passing or lagging) from error
+
+    def reviewed_by(self, pull: Pull) -> list[str]:
+        reviews = self._pages(replies.Review, f"{self._root}/pulls/{pull.id}/reviews")
+        return [r.user.login for r in reviews if r.user and r.state not in ("PENDING", "REQUEST_REVIEW")]
+
+    def posts(self, pull: Pull) -> list[Post]:
+        return [
+            self._as_post(comment, ours=(comment.body or "").startswith(MARKER_START) and self._wrote(comment, pull))
+            for comment in self._comments(pull)
+        ]
+
+    def post(self, pull: Pull, body: str, replacing: Post | None = None) -> None:
+        if replacing:
+            self._call(object, "PATCH", f"{self._root}/issues/comments/{replacing.id}", body={"body": body})
+        else:
+            self._call(object, "POST", f"{self._root}/issues/{pull.id}/comments", body={"body": body})
+
+    def retract(self, pull: Pull, post: Post) -> None:
+        try:
+            self._call(object, "DELETE", f"{self._root}/issues/comments/{post.id}")
+        except ForgeError as error:
+            if error.status != 404:  # another run was quicker
+                raise
+
+    def diagnose(self) -> list[Check]:
+        try:
+            repository = self._repository
+        except ForgeError as error:
+            return [Check("token" if error.status == 401 else "repository", "failed", error.message, error.remedy)]
+        checks = []
+        branch = self._layout.branch("2000-01-01-shift")
+        try:
+            checks.append(self._token_check(repository))
+            checks.append(self._repository_check(repository))
+            checks.append(check_branch_name(self, branch))  # type: ignore[arg-type]  # subclasses complete Store
+            checks.extend(self._rule_checks(branch))
+        except HandoffError as error:
+            checks.append(Check("repository settings", "warning", f"not all could be read: {describe(error)}"))
+        return checks
+
+    def _token_check(self, repository: replies.Repository) -> Check:
+        if self._login is None:
+            return Check("token", "ok", "accepted; only a run can show what the token of a workflow or app may write")
+        if repository.permissions and not repository.permissions.get("push"):
+            return Check("token", "failed", f"{self._login} may not write to {repository.full_name}", _REMEDIES[403])
+        return Check("token", "ok", f"acts as {self._login}, who opens the pull requests and so cannot review them")
+
+    def _repository_check(self, repository: replies.Repository) -> Check:
+        name = repository.full_name
+        if repository.archived:
+            return Check("repository", "failed", f"{name} is archived", "Unarchive it, or change publish.repo.")
+        if not repository.has_pull_requests:
+            return Check("repository", "failed", f"{name} has pull requests switched off", "Switch them on.")
+        if self._optional(dict, f"{self._root}/branches/{quote(self.base)}") is None:
+            return Check("repository", "failed", *self._no_base())
+        return Check("repository", "ok", f"{name}, merging into {self.base}")
+
+    def _no_base(self) -> tuple[str, str]:
+        return f"{self._repository.full_name} has no branch {self.base}", "Push a first commit, or check publish.base."
+
+    @cached_property
+    def _login(self) -> str | None:
+        """None for the token of a workflow or an app, which is no user."""
+        user = self._optional(replies.User, "/user", absent=(401, 403, 404))
+        return user.login if user else None
+
+    def _wrote(self, comment: replies.IssueComment, pull: Pull) -> bool:
+        if comment.user is None:
+            return False
+        return comment.user.login == self._login if self._login else self._is_us(comment.user, pull)
+
+    def _comments(self, pull: Pull) -> Iterable[replies.IssueComment]:
+        return self._pages(replies.IssueComment, f"{self._root}/issues/{pull.id}/comments")
+
+    def _contents(self, ref: str, path: str) -> replies.Entry | list[replies.Entry] | None:
+        shape: Any = replies.Entry | list[replies.Entry]
+        return self._optional(shape, f"{self._root}/contents/{quote(path)}".rstrip("/"), {"ref": ref})
+
+    def _entry(self, ref: str, path: str) -> replies.Entry | None:
+        found = self._contents(ref, path)
+        return found if isinstance(found, replies.Entry) and found.type == "file" else None
+
+    def _own(self, listed: Iterable[replies.PullRequest]) -> Iterator[Pull]:
+        """Anyone can give a fork's branch the name of ours."""
+        here = self._repository.full_name
+        for reply in listed:
+            if reply.head.repo and reply.head.repo.full_name == here and reply.base.ref == self.base:
+                yield self._as_pull(reply)
+
+    def _best(self, listed: Iterable[Pull], branch: str) -> Pull | None:
+        matching = (pull for pull in listed if pull.branch == branch)
+        return min(matching, key=lambda pull: _PREFERENCE.index(pull.state), default=None)
+
+    def _as_pull(self, reply: replies.PullRequest) -> Pull:
+        owner = self._repository.full_name.partition("/")[0]
+        teams = reply.requested_teams or reply.requested_reviewers_teams or []
+        # Once the branch is deleted, Gitea keeps its name only in the label.
+        deleted = reply.head.ref.startswith("refs/pull/")
+        return Pull(
+            id=str(reply.number),
+            branch=reply.head.label or "" if deleted else reply.head.ref,
+            head=reply.head.sha,
+            state="open" if reply.state == "open" else "merged" if reply.merged_at else "closed",
+            url=reply.html_url,
+            title=reply.title,
+            body=reply.body or "",
+            author=reply.user.login if reply.user else None,
+            reviewers=(
+                *(user.login for user in reply.requested_reviewers or [] if user),
+                *(f"{owner}/{team.slug or team.name}" for team in teams),
+            ),
+            created_at=reply.created_at,
+            merged_at=reply.merged_at,
+            merged_by=reply.merged_by.login if reply.merged_by else None,
+        )
+
+    @staticmethod
+    def _as_post(reply: replies.IssueComment, *, ours: bool = False) -> Post:
+        author = reply.user.login if reply.user else "ghost"
+        return Post(str(reply.id), author, reply.body or "", reply.created_at, reply.html_url, ours)
+
+    @staticmethod
+    def _as_commit(reply: replies.RepositoryCommit) -> Commit:
+        author = (reply.author and reply.author.login) or (reply.commit.author and reply.commit.author.name)
+        return Commit(reply.sha, reply.commit.message, author or None, is_merge=len(reply.parents or []) > 1)
+
+    def _pages(self, shape: type[T], path: str, query: Query | None = None, most: int = _MOST_PAGES) -> Iterator[T]:
+        parameter, size = self.page_size
+        listing: Any = list[shape]  # type: ignore[valid-type]
+        for page in range(1, most + 1):
+            items: list[T] = self._call(listing, "GET", path, {**(query or {}), parameter: size, "page": page})
+            yield from items
+            if len(items) < size:
+                return
+
+    def _optional(
+        self, shape: type[T], path: str, query: Query | None = None, absent: tuple[int, ...] = (404,)
+    ) -> T | None:
+        try:
+            return self._call(shape, "GET", path, query)
+        except ForgeError as error:
+            if error.status in absent and error.kind != "RateLimit":
+                return None
+            raise
+
+    def _call(self, shape: type[T], method: str, path: str, query: Query | None = None, body: Any = None) -> T:
+        for last in self._patience.tries():
+            try:
+                return self._parse(shape, f"{method} {path}", self._send(method, path, query or {}, body))
+            except ForgeError as error:
+                if method != "GET" or not error.passing:
+                    raise
+                if last or error.kind == "Timeout":
+                    raise error.amended() from error
+        raise AssertionError("the last try returns or raises")
+
+    def _parse(self, shape: type[T], request: str, reply: Reply) -> T:
+        if not 200 <= reply.status < 300:
+            raise self._refusal(request, reply)
+        try:
+            parsed: T = _adapter(shape).validate_json(reply.body or b"null")
+        except ValidationError:
+            what = "a web page, perhaps a login page" if reply.is_web_page else "something that is not as documented"
+            detail = f"{reply.origin} answered {request} with {what}"
+            raise ForgeError("BadReply", detail, remedy="Check publish.forge and publish.api_url.") from None
+        return parsed
+
+    def _refusal(self, request: str, reply: Reply) -> ForgeError:
+        said, status = _message(reply), reply.status
+        detail = f"{self.name} answered {request} with “{said}”" if said else f"{self.name} refused {request}"
+        if status == 429 or (status == 403 and "rate limit" in said.lower()):
+            asked = reply.headers.get("retry-after", "")
+            soon = asked.isdecimal() and int(asked) <= _LONGEST_WAIT
+            if soon:
+                self._patience.sleep(int(asked))
+            return ForgeError("RateLimit", detail, status=status, remedy="Run again later.", passing=soon)
+        remedy = "Run again later." if status >= 500 else _REMEDIES.get(status, "")
+        return ForgeError(f"HTTP {status}", detail, status=status, remedy=remedy, passing=status >= 500)
+
+
+def _message(reply: Reply) -> str:
+    """The reason is often in `errors`, under a `message` that says only "Validation Failed"."""
+    try:
+        body = json.loads(reply.body)
+        reasons = [
+            error.get("message") or " ".join(filter(None, (error.get("field"), error.get("code"))))
+            if isinstance(error, dict)
+            else error
+            for error in body.get("errors") or []
+        ]
+        return one_line(": ".join(filter(None, [body.get("message"), *reasons])), 600)
+    except (ValueError, AttributeError, TypeError, RecursionError):
+        return ""

@@ -1,0 +1,86 @@
+"""What to do about what is already there. `decide` is the table in docs/delivery.md, and touches nothing."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from handoff.document.record import read_head
+from handoff.domain.evidence import Gap
+from handoff.domain.layout import Layout
+from handoff.domain.record import RecordHead, Summary
+from handoff.publish.forges.base import Branch, Forge, Pull
+
+
+@dataclass(frozen=True)
+class Found:
+    """What the forge holds for one shift."""
+
+    on_base: bool = False
+    pull: Pull | None = None
+    branch: Branch | None = None
+    markdown: bytes | None = None  # on the base branch, or else at the branch's tip
+    record: RecordHead | None = None  # likewise; None if it is missing or unreadable
+
+    @property
+    def is_drafted(self) -> bool:
+        return self.markdown is not None or self.record is not None
+
+    @property
+    def is_untouched(self) -> bool:
+        in_hand = self.branch is not None and self.branch.checked_out
+        return self.record is not None and self.markdown == self.record.draft.encode() and not in_hand
+
+
+class Step(Enum):
+    LEAVE_MERGED = auto()
+    LEAVE_CLOSED = auto()
+    CREATE = auto()
+    OPEN = auto()
+    KEEP_EDITS = auto()
+    REFRESH = auto()
+    LEAVE_UNCHANGED = auto()
+
+
+def look(forge: Forge, layout: Layout, shift_id: str) -> Found:
+    # In this order, a merge that lands in between is seen as a merge, never as a branch without a pull request.
+    branch = forge.branch(layout.branch(shift_id))
+    pull = forge.find(layout.branch(shift_id))
+    markdown = forge.read(forge.base, layout.markdown(shift_id))
+    if markdown is not None:
+        return Found(True, pull, branch, markdown, parse_record(forge.read(forge.base, layout.record(shift_id))))
+    if branch is None:
+        return Found(pull=pull)
+    paths = layout.markdown(shift_id), layout.record(shift_id)
+    markdown, record = (branch.contents.get(path) or forge.read(branch.tip, path) for path in paths)
+    return Found(False, pull, branch, markdown, parse_record(record))
+
+
+def parse_record(data: bytes | None) -> RecordHead | None:
+    return read_head(data.decode(errors="replace")) if data else None
+
+
+def decide(found: Found, fresh: Summary | None, *, shift_is_over: bool) -> Step:
+    """`fresh` sums up the facts as they are now. Without it, nothing is refreshed."""
+    if found.on_base or (found.pull and found.pull.state == "merged"):
+        return Step.LEAVE_MERGED
+    if found.pull and found.pull.state == "closed":
+        return Step.LEAVE_CLOSED
+    if found.pull is None:
+        return Step.OPEN if found.is_drafted else Step.CREATE
+    if found.record is None or not found.is_untouched:
+        return Step.KEEP_EDITS
+    drafted = found.record.summary
+    if fresh is None or _sees_less(fresh.gaps, than=drafted.gaps):
+        return Step.LEAVE_UNCHANGED
+    mends_a_gap = _sees_less(drafted.gaps, than=fresh.gaps)
+    changed_in_time = fresh.digest != drafted.digest and not shift_is_over
+    return Step.REFRESH if mends_a_gap or changed_in_time else Step.LEAVE_UNCHANGED
+
+
+def _sees_less(gaps: Iterable[Gap], than: Iterable[Gap]) -> bool:
+    """Gaps are compared by where they are: the wording of an error changes from run to run."""
+    known = [((gap.source, gap.topic, gap.server), gap.partial) for gap in than]
+    return not all(
+        any(place == (gap.source, gap.topic, gap.server) and (gap.partial or not partial) for place, partial in known)
+        for gap in gaps
+    )

@@ -1,0 +1,131 @@
+"""Reads the team's earlier pull requests, for what the checkout cannot know: open handoffs, `/note` and `/ack`."""
+
+import re
+from collections.abc import Iterable
+
+from handoff.domain.errors import HandoffError, describe
+from handoff.domain.evidence import Gap
+from handoff.domain.memory import Comment, Review
+from handoff.domain.shifts import SHIFT_ID, Shift
+from handoff.job import Job
+from handoff.publish.forges.base import MARKER_START, Forge, Post, Pull
+from handoff.textfile import decode
+
+# A first publish takes at most 20 requests: 4 to look, 5 to write, 2 to read back, 1 for the marks, 1 for each
+# reviewer, and what is left for here.
+_REQUESTS = 20 - 4 - 5 - 2 - 1
+_MOST_READ = 5
+_MOST_CLOSED = 14
+_COMMAND = re.compile(r"(?im)^\s*/(?:note|ack)\b")
+
+
+def read_reviews(forge: Forge, job: Job, shift: Shift) -> tuple[tuple[Review, ...], tuple[Gap, ...]]:
+    """Newest first. Whatever was read before a failure is kept, and the failure becomes a gap."""
+    reader = _Reader(forge, job, shift)
+    gaps = []
+    try:
+        reader.list_pulls()
+        for step in (reader.read_comments, reader.read_files):
+            try:
+                step()
+            except HandoffError as error:
+                gaps.append(_gap(job, error, partial=True))
+    except HandoffError as error:
+        gaps.append(_gap(job, error, partial=False))
+    return tuple(reader.reviews.values()), tuple(gaps[:1])
+
+
+def shift_of(pull: Pull, prefix: str) -> str | None:
+    """None for another team's pull request, and for one that is no handoff."""
+    name = pull.branch.removeprefix(prefix)
+    return name if pull.branch.startswith(prefix) and SHIFT_ID.fullmatch(name) else None
+
+
+def by_shift(pulls: Iterable[Pull], prefix: str) -> dict[str, Pull]:
+    """Where a shift has several, an open one counts before a merged one, and that before a closed one."""
+    ranked = sorted(pulls, key=lambda pull: ("closed", "merged", "open").index(pull.state))
+    return {shift: pull for pull in ranked if (shift := shift_of(pull, prefix))}
+
+
+def _gap(job: Job, error: HandoffError, *, partial: bool) -> Gap:
+    text = job.redactor.text(describe(error))[:400]
+    return Gap(source=f"{job.config.publish.forge} pull requests", topic="memory", error=text, partial=partial)
+
+
+class _Reader:
+    def __init__(self, forge: Forge, job: Job, shift: Shift) -> None:
+        self._forge, self._job, self._shift, self._layout = forge, job, shift, job.config.layout
+        self._limit = forge.requests + _REQUESTS - max(1, len(shift.engineers))
+        self._pulls: dict[str, Pull] = {}
+        self.reviews: dict[str, Review] = {}
+
+    @property
+    def _spare(self) -> int:
+        return self._limit - self._forge.requests
+
+    def list_pulls(self) -> None:
+        listed = [*self._forge.pulls("open", 2 if self._spare >= 7 else 1), *self._forge.pulls("closed", 1)]
+        found = by_shift(listed, self._layout.branch_prefix)
+        this = self._order(self._shift.id)
+        order = {shift: self._order(shift) for shift in found}
+        earlier = sorted((shift for shift in found if order[shift] < this), key=order.__getitem__, reverse=True)
+        for position, shift in enumerate(earlier):
+            pull = found[shift]
+            if pull.state == "open" or position < _MOST_CLOSED:
+                self._pulls[shift] = pull
+                self.reviews[shift] = Review(shift=shift, state=pull.state, url=pull.url, merged_at=pull.merged_at)
+
+    def _order(self, shift_id: str) -> str:
+        """By start, since names do not sort; by date for a shift that the rota no longer has."""
+        known = self._job.config.schedule.find(shift_id)
+        return known.start.isoformat() if known else shift_id[:10]
+
+    def read_comments(self) -> None:
+        if not self._pulls:
+            return
+        posts = self._forge.recent_posts(list(self._pulls.values()))
+        commands = {
+            shift: [post for post in posts.get(pull.id, []) if _COMMAND.search(post.body) and not _is_marked(post)]
+            for shift, pull in self._pulls.items()
+        }
+        authors = list(dict.fromkeys(post.author for found in commands.values() for post in found))
+        writers = self._forge.writers(authors) if authors else set()
+        for shift, found in commands.items():
+            comments = (
+                Comment(author=p.author, body=p.body, created_at=p.created_at, url=p.url, can_write=p.author in writers)
+                for p in found
+            )
+            self._amend(shift, comments=tuple(comments))
+
+    def read_files(self) -> None:
+        """Of open pull requests, and of merged ones that the checkout is too old to hold."""
+        wanted = [
+            (shift, pull)
+            for shift, pull in self._pulls.items()
+            if pull.state == "open"
+            or (pull.state == "merged" and not (self._job.config.repository / self._layout.markdown(shift)).exists())
+        ]
+        for position, (shift, pull) in enumerate(wanted[:_MOST_READ]):
+            # The newest says where this handoff begins, so its files are read whatever they cost.
+            is_newest = position == 0
+            # On GitHub the branch usually comes with both files, and else they are two more requests.
+            affordable = self._spare >= (3 if is_newest else 1)
+            branch = self._forge.branch(pull.branch) if pull.state == "open" and affordable else None
+            have = dict(branch.contents) if branch else {}
+            paths = {"markdown": self._layout.markdown(shift), "record": self._layout.record(shift)}
+            missing = [path for path in paths.values() if path not in have]
+            if not is_newest and len(missing) > self._spare:
+                return
+            for path in missing:
+                if (data := self._forge.read(branch.tip if branch else pull.head, path)) is not None:
+                    have[path] = data
+            texts = {name: decode(have[path]) for name, path in paths.items() if path in have}
+            self._amend(shift, editors=branch.editors if branch else (), **texts)
+
+    def _amend(self, shift: str, **fields: object) -> None:
+        self.reviews[shift] = self.reviews[shift].model_copy(update=fields)
+
+
+def _is_marked(post: Post) -> bool:
+    """Our own comments quote what people wrote."""
+    return post.body.startswith(MARKER_START)
