@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from handoff.document import conversation
-from handoff.domain.errors import HandoffError, SourceError, UsageError, describe
+from handoff.domain.errors import HandoffError, SourceError, describe
 from handoff.domain.prose import Prose, plain
 from handoff.domain.record import RecordHead
 from handoff.domain.shifts import Shift
@@ -50,9 +50,7 @@ def open_slack(job: Job) -> "Slack | None":
     """None where no chat is configured. A bot token is preferred to a webhook."""
     settings = job.config.slack
     if settings.token and settings.channel:
-        return Slack(job, Bot(settings.api_url or "https://slack.com/api", settings.token, settings.channel))
-    if settings.token and not settings.webhook:
-        raise UsageError("Slack cannot be told: slack.token needs slack.channel", remedy="Set it to the channel's id.")
+        return Slack(job, Bot(settings.api_url, settings.token, settings.channel))
     return Slack(job, Webhook(settings.webhook)) if settings.webhook else None
 
 

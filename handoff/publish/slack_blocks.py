@@ -5,6 +5,7 @@ https://docs.slack.dev/reference/block-kit/blocks/rich-text-block
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
@@ -23,6 +24,8 @@ _ROW_COST, _ELEMENT_COST = 20, 4
 _DEEPEST_LIST = 4
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
 _COMMENT = re.compile(r"(?s)<!--.*?(?:-->|\Z)")
+# Only the usual tags go: to the parser, the end of a person's "drain <node>" is a tag too.
+_TAG = re.compile(r"(?i)</?(?:span|b|i|em|strong|code|kbd|sub|sup|br|p|div|pre|details|summary)(?:\s[^<>]*)?/?>")
 _TASK_BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 
 
@@ -59,7 +62,7 @@ def rows(markdown: str, base_url: str | None = None) -> list[Row]:
     # A section that held only a comment or a diagram leaves a heading with nothing under it.
     return [
         row
-        for row, following in zip(kept, [*kept[1:], None], strict=False)
+        for row, following in zip_longest(kept, kept[1:])
         if row.kind != "heading" or row.indent == 1 or (following and not _closes(following, row))
     ]
 
@@ -117,7 +120,7 @@ class _Reader:
         self._base_url = base_url
 
     def blocks(self, nodes: Sequence[SyntaxTreeNode], within: Row) -> Iterator[Row]:
-        for node in nodes:
+        for node, following in zip_longest(nodes, nodes[1:]):
             if node.type == "heading":
                 yield Row(list(self.inline(node, "bold")), "heading", int(node.tag[1]))
             elif node.type == "paragraph":
@@ -130,11 +133,10 @@ class _Reader:
                 yield from self.blocks(node.children, Row([], "quote"))
             elif node.type == "table":
                 yield from self._table(node)
-            elif node.type in ("fence", "code_block") and node.info.strip() != "mermaid":
+            elif node.type in ("fence", "code_block") and not _is_diagram(node):
                 yield Row([text(node.content.rstrip("\n"))], "preformatted")
-            elif node.type == "html_block":
-                # Tags go, and the words that a person put between them stay.
-                words = re.sub(r"</?[A-Za-z][^<>]*>", "", _COMMENT.sub("", node.content))
+            elif node.type == "html_block" and not (node.content.startswith("<details") and _is_diagram(following)):
+                words = _TAG.sub("", _COMMENT.sub("", node.content))
                 yield within._replace(elements=[text(words.strip())])
 
     def _table(self, table: SyntaxTreeNode) -> Iterator[Row]:
@@ -160,8 +162,7 @@ class _Reader:
             elif child.type in ("link", "image"):
                 yield from self._link(child, styles)
             elif child.type == "html_inline":
-                # A person's `kubectl drain <node>` is a tag to the parser.
-                if not re.match(r"(?i)<!--|</?(?:span|b|i|em|strong|code|kbd|sub|sup|br)\s*/?>", child.content):
+                if not (_COMMENT.match(child.content) or _TAG.match(child.content)):
                     yield text(child.content, *styles)
             else:
                 yield from self.inline(child, *styles, *filter(None, [_STYLES.get(child.type)]))
@@ -178,6 +179,10 @@ class _Reader:
 
 def _parser() -> MarkdownIt:
     return MarkdownIt("commonmark").enable(["table", "strikethrough"])
+
+
+def _is_diagram(node: SyntaxTreeNode | None) -> bool:
+    return node is not None and node.type == "fence" and node.info.strip() == "mermaid"
 
 
 def _closes(following: Row, heading: Row) -> bool:
