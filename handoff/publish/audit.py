@@ -54,7 +54,11 @@ def audit(job: Job, forge: Forge, days: int, workflow: str) -> Audit:
 
     def entry(shift: Shift) -> Entry:
         pull = pulls.get(shift.id)
-        return Entry(shift.id, _state(shift.id in merged, pull, now >= rota.after(shift).end), pull and pull.url)
+        return Entry(
+            shift.id,
+            _state(shift.id in merged, pull, now >= rota.after(shift).end - rota.lead),
+            pull.url if pull else None,
+        )
 
     first = min(recorded, key=lambda name: (name[:10], name), default=None)
     start = None
@@ -80,12 +84,12 @@ def audit(job: Job, forge: Forge, days: int, workflow: str) -> Audit:
     return Audit(entries, first, _empty(job, runs, recorded, start))
 
 
-def _state(on_base: bool, pull: Pull | None, next_shift_is_over: bool) -> State:
+def _state(on_base: bool, pull: Pull | None, next_is_due: bool) -> State:
     if on_base:
         return "merged"
     if pull is None or pull.state == "merged":  # merged, but its file is gone
         return "missing"
-    return "overdue" if pull.state == "open" and next_shift_is_over else pull.state
+    return "overdue" if pull.state == "open" and next_is_due else pull.state
 
 
 def _empty(job: Job, runs: list[WorkflowRun], recorded: set[str], first: Shift | None) -> tuple[EmptyRun, ...]:

@@ -17,7 +17,7 @@ from handoff.domain.shifts import Shift
 from handoff.job import Job
 from handoff.publish import gate, heartbeat
 from handoff.publish.announce import Announcer, first_description
-from handoff.publish.forges.base import TRAILER, Forge, ForgeError, Pull, check_branch_name
+from handoff.publish.forges.base import TRAILER, Forge, ForgeError, check_branch_name
 from handoff.publish.patience import Patience
 from handoff.publish.rerun import Found, Step, decide, look
 from handoff.publish.reviews import read_reviews
@@ -107,7 +107,7 @@ class _Run(Generic[F]):
         self._replaced: RecordHead | None = None  # the record that a refresh set out to replace
         self._is_read_back = False  # the files are this run's, and have passed the gate
         self._tried_to_open = False
-        self._opened = False  # the forge's answer to this run's request is all that shows the pull request
+        self._opened = False  # the pull request is known to be this run's own
 
     def deliver(self) -> Delivery:
         status = self._settle()
@@ -123,7 +123,8 @@ class _Run(Generic[F]):
             if self._tried_to_open and not self._opened:
                 announcer.wait_for_another_run()
             if not (self._strict and problems):
-                announcer.tell(self._found, self._replaced, self._facts and self._facts.findings, is_new=self._opened)
+                findings = self._facts.findings if self._facts else None
+                announcer.tell(self._found, self._replaced, findings, is_new=self._opened)
             problems += announcer.problems
         problems += heartbeat.ping(self._job)
         return replace(self.outcome(status), verified=True, problems=tuple(problems))
@@ -131,7 +132,9 @@ class _Run(Generic[F]):
     def outcome(self, status: Status, error: str | None = None) -> Delivery:
         pull, path = self._found.pull, self._layout.markdown(self._shift.id)
         record = self._found.record or self._draft
-        return Delivery(self._shift.id, status, self._branch, path, pull and pull.url, record=record, error=error)
+        return Delivery(
+            self._shift.id, status, self._branch, path, pull.url if pull else None, record=record, error=error
+        )
 
     def _settle(self) -> Status:
         """Looks, decides and acts. After a write that may have been applied or has lost a race, it looks again."""
@@ -187,7 +190,7 @@ class _Run(Generic[F]):
         log.info("Committing to %s", self._branch)
         onto = self._found.branch
         message = f"{conversation.commit_message(record, refreshed).rstrip()}\n\n{TRAILER}\n"
-        commit = self._forge.commit(self._branch, onto and onto.tip, files, message)
+        commit = self._forge.commit(self._branch, onto.tip if onto else None, files, message)
         written = gate.Written(commit, files, frozenset(onto.files if onto else ()))
         self._pass_the_gate(
             self._patience.until(
@@ -201,7 +204,7 @@ class _Run(Generic[F]):
         log.info("Opening the pull request")
         self._tried_to_open = True
         title, body = first_description(self._forge, self._layout, self._shift.id, self._found.record)
-        pull: Pull = self._forge.open(self._branch, title, body)
+        pull = self._forge.open(self._branch, title, body)
         self._found, self._opened = replace(self._found, pull=pull), True
 
     def _check_found(self) -> list[Check]:

@@ -76,7 +76,8 @@ class Thread:
             return
         if just_read and digest(_MARKS.sub("", wanted()[1])) == digest(_MARKS.sub("", self.pull.body)):
             try:
-                return self._forge.describe(self.pull, *wanted())
+                self._forge.describe(self.pull, *wanted())
+                return
             except ForgeError as error:
                 if not error.passing:
                     raise
