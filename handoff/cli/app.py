@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 DONE, FAILED, BAD_USAGE, DEGRADED = 0, 1, 2, 3
 
+_READ_SOURCES = ("draft", "run", "doctor", "mcp")
+
 # The Actions runner obeys a line that starts with "::", and the older "##[name]" anywhere in a line.
 _WORKFLOW_COMMAND = re.compile(r"(?m)^([ \t]*:)(?=:)|(##)(?=\[)")
 
@@ -30,7 +32,7 @@ class App:
         self.now = now
         self.as_json = as_json
         self.config_path: Path | None = None
-        self.offline = False  # the command asks no server, so their addresses need not be set
+        self.offline = False  # the command reads no source, so their addresses need not be set
         self.in_actions = environ.get("GITHUB_ACTIONS") == "true"
 
     @cached_property
@@ -107,7 +109,7 @@ def command(name: str) -> Callable[[Callable[..., int]], click.Command]:
         @click.pass_obj
         @wraps(function)
         def run(app: App, /, config: Path | None, as_json: bool, **options: Any) -> int:
-            app.config_path, app.as_json = config, as_json
+            app.config_path, app.as_json, app.offline = config, as_json, name not in _READ_SOURCES
             return function(app, **options)
 
         return run

@@ -47,7 +47,7 @@ def _concerns(say: Phrases) -> Iterator[_Concern]:
     yield from (_incident(say, incident) for incident in findings.incidents if incident.open)
     yield from (_firing(say, group) for group in burning if not say.is_unchanged(group))
     yield from (_silence(say, silence) for silence in findings.silences if silence.verdict == "will_page")
-    yield from (_budget(say, budget) for budget in findings.budgets if _is_burning(say, budget))
+    yield from (_budget(say, budget) for budget in findings.budgets if _is_burning(say, budget, bool(burning)))
     returning = [group for group in groups if group.state == "resolved" and _may_return(group)]
     returning.sort(key=lambda group: (not group.lead.critical, -len(group.episodes)))
     yield from (_resolved(say, group) for group in returning[:_MOST_RESOLVED])
@@ -59,15 +59,17 @@ def _may_return(group: AlertGroup) -> bool:
     return flapping or group.lead.critical
 
 
-def _is_burning(say: Phrases, budget: Budget) -> bool:
+def _is_burning(say: Phrases, budget: Budget, alerting: bool) -> bool:
+    """It runs out next shift, or burns fast with no alert to say so."""
     runs_out = budget.runs_out_at is not None and budget.runs_out_at <= say.window.next_shift.end
-    return (budget.burn_rate or 0) >= (1 if runs_out else _FAST_BURN)
+    burn_rate = budget.burn_rate or 0
+    return (runs_out and burn_rate >= 1) or (not alerting and burn_rate >= _FAST_BURN)
 
 
 def _incident(say: Phrases, incident: Incident) -> _Concern:
     item = WatchItem(
         title=prose("Incident ", say.incident_title(incident)),
-        why=prose(f"it is {say.incident_state(incident)}"),
+        why=prose(f"it has been {say.incident_state(incident)}" if incident.opened_at else "it is still open"),
         action=prose("no runbook known; see the ", link("incident", incident.url)) if incident.url else NO_RUNBOOK,
         facts=(incident.id,),
     )
@@ -80,9 +82,10 @@ def _firing(say: Phrases, group: AlertGroup) -> _Concern:
         routing = "it is firing and nothing is known to silence it"
     else:
         routing = f"it is firing unsilenced, and routes to {'a' if group.lead.pages else 'no'} paging receiver"
-    repeated = len(group.episodes) > len(group.alerts) and f"this shift: {say.how_often(group)}"
+    repeated = len(group.episodes) > len(group.alerts) and f"it has fired {_often(say, group)}"
     item = _alert_item(say, group, f"firing {say.since(group)}", [repeated or None], otherwise=routing)
-    return _Concern(item, prose(name(group.name), f" has been firing {say.since(group)}"), "firing")
+    clause = prose(name(group.name), f" has been firing {say.since(group)}")
+    return _Concern(item, clause, "unchanged" if say.is_unchanged(group) else "firing")
 
 
 def _resolved(say: Phrases, group: AlertGroup) -> _Concern:
@@ -90,10 +93,14 @@ def _resolved(say: Phrases, group: AlertGroup) -> _Concern:
         fired, clause = f"fired {say.activity(group)}", " fired and has resolved"
     else:
         last = max(episode.end or say.window.as_of for episode in group.episodes)
-        often = say.how_often(group) if len(group.alerts) == 1 else f"in {say.how_often(group)}"
+        often = _often(say, group)
         fired = f"fired {often} between {say.clock.at(group.episodes[0].start)} and {say.clock.at(last)}"
         clause = f" fired {often} and has resolved"
     return _Concern(_alert_item(say, group, "resolved", [fired]), prose(name(group.name), clause), "resolved")
+
+
+def _often(say: Phrases, group: AlertGroup) -> str:
+    return say.how_often(group) if len(group.alerts) == 1 else f"in {say.how_often(group)}"
 
 
 def _alert_item(
@@ -179,6 +186,8 @@ def _headline(say: Phrases, concerns: Sequence[_Concern]) -> Prose:
     by_kind: dict[str, list[_Concern]] = {}
     for concern in concerns:
         by_kind.setdefault(concern.kind, []).append(concern)
+    if len(by_kind) > 1 and list(by_kind) != ["resolved", "unchanged"]:
+        by_kind.pop("unchanged", None)
     clauses = [_together(same) for same in by_kind.values()]
     if len(clauses) > 2 and "silence" in by_kind:  # the page that is still to come is never left out
         return _series(clauses[: max(2, list(by_kind).index("silence") + 1)])
@@ -197,16 +206,14 @@ def _headline(say: Phrases, concerns: Sequence[_Concern]) -> Prose:
 
 def _together(concerns: Sequence[_Concern]) -> Prose:
     first, others = concerns[0], len(concerns) - 1
-    noun = {"firing": "alert", "resolved": "alert", "budget": "SLO"}.get(first.kind, first.kind)
+    noun = {"incident": "incident", "silence": "silence", "budget": "SLO"}.get(first.kind, "alert")
     if not others or first.kind == "resolved":
         return first.clause
-    if others == 1 and first.kind in ("firing", "silence"):
-        return _series([first.clause, concerns[1].clause]) if first.kind == "silence" else _pair(*concerns)
+    if others == 1 and first.kind == "silence":
+        return _series([first.clause, concerns[1].clause])
+    if others == 1 and noun == "alert":
+        return prose(listing([name(concern.item.alerts[0]) for concern in concerns]), " are firing")
     return prose(first.clause, f" (with {count(others, f'more {noun}')})")
-
-
-def _pair(first: _Concern, second: _Concern) -> Prose:
-    return prose(name(first.item.alerts[0]), " and ", name(second.item.alerts[0]), " are firing")
 
 
 def _calm(say: Phrases, resolved: Sequence[Prose]) -> Iterator[Prose]:
@@ -214,15 +221,17 @@ def _calm(say: Phrases, resolved: Sequence[Prose]) -> Iterator[Prose]:
     findings = say.findings
     firing = [name(group.name) for group in findings.groups.values() if group.state != "resolved"]
     over = [name(group.name) for group in findings.groups.values() if group.state == "resolved"]
-    if firing:
+    if over:
+        yield resolved[0] if resolved else prose(listing(over, most=2), " fired and resolved")
+    if findings.blankets:
+        yield prose("a silence is hiding ", say.names(findings.blankets[0].alerts, most=2))
+    elif firing and over:
+        yield prose("nothing is paging now")
+    elif firing:
         yield prose(listing(firing, most=2), f" {'is' if len(firing) == 1 else 'are'} firing without paging")
     else:
-        yield prose("nothing is firing")
-    if resolved:
-        yield resolved[0]
-    elif over:
-        yield prose(listing(over, most=2), " fired and resolved")
-    elif not firing and is_known(findings, "history"):
+        yield prose("nothing is firing now" if over else "nothing is firing")
+    if not findings.alerts and is_known(findings, "history"):
         yield prose("nothing fired")
     if maybe := [silence for silence in findings.silences if silence.verdict == "may_page"]:
         yield prose(say.names(maybe[0].deciding, most=2), f" may page from {say.clock.at(maybe[0].ends_at)}")

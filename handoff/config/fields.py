@@ -20,7 +20,7 @@ from pydantic import (
     model_validator,
 )
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+VARIABLE = re.compile(r"\$\{(\w+)\}")
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _DURATION_PART = r"([0-9]{1,6}(?:\.[0-9]+)?) ?(ms|[smhdw]) ?"
 
@@ -59,15 +59,15 @@ def _expand(value: Any, info: ValidationInfo) -> Any:
     if not isinstance(value, str):
         return value
     environ = _surroundings(info).environ
-    if not all(environ.get(name, "").strip() for name in _VARIABLE.findall(value)):
+    if not all(environ.get(name, "").strip() for name in VARIABLE.findall(value)):
         return None
-    return _VARIABLE.sub(lambda match: environ[match[1]].strip(), value) or None
+    return VARIABLE.sub(lambda match: environ[match[1]].strip(), value) or None
 
 
 def _expand_required(value: Any, info: ValidationInfo) -> Any:
     expanded = _expand(value, info)
     if expanded is None:
-        names = _VARIABLE.findall(str(value))
+        names = VARIABLE.findall(str(value))
         raise ValueError(f"has no address: set {' and '.join(names)} in the environment" if names else "has no address")
     return expanded
 

@@ -8,14 +8,14 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from handoff.config.fields import Surroundings
+from handoff.config.fields import VARIABLE, Surroundings
 from handoff.config.root import Config
 from handoff.domain.errors import SourceError, UsageError
 from handoff.textfile import read_text
 
 DEFAULT_PATH = Path("handoff.toml")
 MAX_CONFIG_BYTES = 2**20
-_NEED_ADDRESSES = ("prometheus", "alertmanager", "slos", "deploys", "incidents", "rota", "slack")
+_SOURCES = ("prometheus", "alertmanager", "deploys", "incidents", "rota")
 
 
 def load_config(path: Path | None, environ: Mapping[str, str], *, offline: bool = False) -> Config:
@@ -35,7 +35,7 @@ def load_config(path: Path | None, environ: Mapping[str, str], *, offline: bool 
 
 
 def parse_config(text: str, path: Path, environ: Mapping[str, str], *, offline: bool = False) -> Config:
-    """Checks `text` as if it were the file at `path`. `offline` leaves the sources out, with their addresses."""
+    """Checks `text` as if it were the file at `path`. `offline` does without the sources' variables."""
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -44,8 +44,15 @@ def parse_config(text: str, path: Path, environ: Mapping[str, str], *, offline: 
     except RecursionError:
         raise UsageError(f"{path} is nested too deeply (RecursionError)") from None
     if offline:
-        table = {key: value for key, value in table.items() if key not in _NEED_ADDRESSES}
+        table = _without_unset_sources(table, environ)
     return _validate(table, str(path), Surroundings(path.absolute().parent, environ))
+
+
+def _without_unset_sources(table: dict[str, Any], environ: Mapping[str, str]) -> dict[str, Any]:
+    unset = {key for key in _SOURCES if not all(environ.get(name) for name in VARIABLE.findall(str(table.get(key))))}
+    if "prometheus" in unset:
+        unset |= {"slos", "deploys"}  # these may read from it
+    return {key: value for key, value in table.items() if key not in unset}
 
 
 def _validate(table: dict[str, Any], name: str, surroundings: Surroundings) -> Config:

@@ -212,6 +212,8 @@ class Page:
             state = prose(f"{len(group.leading):,} {group.state}")
         if group.state in ("inhibited", "muted") and group.lead.suppressed_by:
             state = prose(state, " by ", listing([name(cause) for cause in group.lead.suppressed_by], most=1))
+        if group.state == "firing" and not group.paging_now:
+            state = prose(state, ", not paging")
         found = say.closest_deploy.get(group.name)
         in_watch = any(group.name in item.title.line.alerts for item in self.watch)
         timing = say.timing(found, brief=True) if found and not in_watch else None
@@ -220,7 +222,7 @@ class Page:
         return AlertRow(
             name=Row(_times(name(group.name), len(group.alerts)), Line(alerts=(group.name,))),
             state=Row(state),
-            urgent=group.state == "firing",
+            urgent=group.paging_now,
             activity=Row(join("; ", [say.activity(group), timing, unrecorded])),
             lately=Row(prose(count(shifts, "shift") if shifts else "first time")),
         )

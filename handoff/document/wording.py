@@ -36,7 +36,11 @@ class Clock:
         same_day = start.astimezone(self._zone).date() == end.astimezone(self._zone).date()
         if same_day and self.time(start) == self.time(end):
             return self.at(start)
-        return f"{self.at(start)}–{self.time(end) if same_day and ':' in self.at(start) else self.at(end)}"
+        if same_day:
+            return f"{self.at(start)}–{self.time(end)}" if ":" in self.at(start) else self.at(start)
+        # A bare time after the dash would be read as the same day.
+        last_day = end.astimezone(self._zone).date()
+        return f"{self.at(start)}–{_DAYS[last_day.weekday()] + ' ' if last_day == self._today else ''}{self.at(end)}"
 
     def date(self, day: date) -> str:
         return f"{day.day} {_MONTHS[day.month - 1]}" + (f" {day.year}" if day.year != self._today.year else "")

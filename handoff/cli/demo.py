@@ -1,0 +1,39 @@
+"""`handoff demo`."""
+
+import shlex
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from handoff.cli.app import DONE, App, command
+from handoff.demo import play
+from handoff.domain.text import one_line
+
+
+@command("demo")
+@click.option("--directory", type=click.Path(path_type=Path), help="A new or empty one.  [default: a temporary one]")
+def demo(app: App, directory: Path | None) -> int:
+    """Play a synthetic week in a scratch git repository. It needs no credentials and no network."""
+    directory = (directory or Path(tempfile.mkdtemp(prefix="handoff-demo-"))).absolute()
+    if app.as_json:
+        app.print_json({"synthetic": True, "directory": directory, "shifts": list(play(directory))})
+        return DONE
+
+    app.print("A week on call: each shift is drafted, published, verified and merged. All data is synthetic.\n\n")
+    week, width = [], max(40, shutil.get_terminal_size((140, 24)).columns - 45)
+    for played in play(directory):
+        review = f"{played.merged_by}{', edited' * played.edited}"
+        app.print(f"{played.shift:<17} {played.character:<9} {review:<14} {one_line(played.headline, width)}")
+        week.append(played)
+
+    worst = next(played for played in week if played.character == "incident")
+    app.print(f"\n{'─' * 4} {worst.path} {'─' * 4}\n\n{(directory / worst.path).read_text('utf-8')}\n")
+    is_on_path = shutil.which("handoff") == sys.argv[0]
+    program = "handoff" if is_on_path else f"{shlex.quote(sys.executable)} -m handoff"
+    tries = ("log", "search --alert NodeDiskFull --human", f"blame {worst.shift}", "edits", "stats --since 2026-03-02")
+    app.print(f"{'─' * 4} Try it {'─' * 4}\n\ncd {shlex.quote(str(directory))}")
+    app.print("\n".join(f"{program} {arguments}" for arguments in tries))
+    return DONE

@@ -1,0 +1,34 @@
+from datetime import timedelta
+
+import pytest
+
+from handoff.document.wording import Clock, duration, percent
+from tests.support.facts import at, window
+
+
+@pytest.mark.parametrize(
+    ("share", "text"),
+    [
+        (0, "0%"),
+        (1e-7, "under 0.01%"),
+        (1 / 60, "1.67%"),
+        (0.042, "4.2%"),
+        (0.61, "61%"),
+        (0.9999, "99.9%"),
+        (1, "100%"),
+    ],
+)
+def test_a_share_is_never_rounded_to_nothing_or_to_everything(share, text):
+    assert percent(share) == text
+
+
+@pytest.mark.parametrize(("seconds", "text"), [(30, "30 s"), (1200, "20 min"), (3590, "1 h"), (4500, "1 h 15 min")])
+def test_durations_are_short(seconds, text):
+    assert duration(timedelta(seconds=seconds)) == text
+
+
+@pytest.mark.parametrize(
+    ("days", "text"), [(0, "09:05"), (1, "Tue 09:05"), (7, "Mon 9 Mar 09:05"), (-12, "18 Feb"), (-90, "2 Dec 2025")]
+)
+def test_a_time_carries_as_much_of_its_date_as_it_needs(days, text):
+    assert Clock(window()).at(at("09:05", days)) == text

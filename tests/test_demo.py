@@ -1,0 +1,23 @@
+def test_the_demo_leaves_a_week_to_browse_search_and_blame(cli, tmp_path):
+    played = cli("demo", "--directory", "week")
+    config = ("--json", "--config", tmp_path / "week/handoff.toml")
+
+    assert played.code == 0
+    assert "synthetic" in played.out
+    assert len(list((tmp_path / "week/handoffs").glob("*.md"))) == 14
+    assert "dan, [2 Mar](2026-03-02-night.md): “Drain the node. Clearing logs only buys an hour.”" in played.out
+    assert "- [ ] Vendor ticket 88213, card declines in NL (alice, open since" in played.out
+    assert "- [ ]" not in (tmp_path / "week/handoffs/2026-03-08-night.md").read_text().partition("-->")[2]
+    assert [hit["shift"] for hit in cli("search", "drain", "--human", *config).json["hits"]] == ["2026-03-02-night"]
+    blamed = cli("blame", "2026-03-05-day", *config).json["lines"]
+    assert [(line["text"], line["author"]) for line in blamed if line["origin"] == "human"] == [
+        ("- Restarting the pods did not help. Roll back next.", "alice")
+    ]
+
+
+def test_the_demo_refuses_a_directory_that_holds_something(cli, tmp_path):
+    (tmp_path / "handoff.toml").write_text("# mine")
+
+    result = cli("demo", "--directory", tmp_path)
+
+    assert (result.code, (tmp_path / "handoff.toml").read_text()) == (2, "# mine")

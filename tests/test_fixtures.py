@@ -1,0 +1,27 @@
+"""Each folder of fixtures/ holds evidence and the handoff expected of it. `--snapshot-update` rewrites the latter."""
+
+import pytest
+
+from handoff import samples
+
+NAMES = list(samples.load())
+
+
+def draft(cli, name, *flags):
+    return cli("draft", "--evidence", samples.DIRECTORY / name / "evidence.json", *flags)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_fixture_gives_its_expected_handoff(cli, name, request):
+    expected = samples.DIRECTORY / name / "expected.md"
+    result = draft(cli, name, "--json")
+    if request.config.getoption("--snapshot-update"):
+        expected.write_text(result.json["markdown"])
+
+    assert result.json["markdown"] == expected.read_text()
+    assert result.json["character"] == samples.expected_character(name)
+    assert result.code == (3 if result.json["gaps"] else 0)
+
+
+def test_a_quiet_shift_is_at_most_120_words(cli):
+    assert len(draft(cli, "quiet").out.split()) <= 120
