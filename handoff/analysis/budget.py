@@ -1,0 +1,90 @@
+"""Error budgets: how much of the period's budget a shift used, what is left, and how fast it is going."""
+
+import math
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from handoff.domain.base import fact_id
+from handoff.domain.evidence import Evidence
+from handoff.domain.findings import Basis, Budget
+from handoff.domain.prometheus import SloReading
+from handoff.domain.shifts import Window
+
+
+class _Use(NamedTuple):
+    basis: Basis
+    consumed: float | None = None
+    remaining: float | None = None
+    remark: str = ""
+
+
+def budgets(evidence: Evidence) -> tuple[Budget, ...]:
+    """In the config's order. An SLO that two entries found counts once."""
+    readings: dict[str, SloReading] = {}
+    for reading in evidence.slos:
+        if reading not in readings.values():
+            twins = sum(other.name == reading.name for other in readings.values())
+            readings[fact_id("budget", reading.name, *([str(twins)] if twins else []))] = reading
+    return tuple(_budget(key, reading, evidence.window) for key, reading in readings.items())
+
+
+def _budget(key: str, slo: SloReading, window: Window) -> Budget:
+    allowed = 1 - slo.objective / 100
+    if allowed <= 0 or slo.period_days <= 0:
+        use, burn_rate = _Use("unknown", remark="its objective leaves no budget"), None
+    else:
+        use = _use(slo, allowed, (window.as_of - window.shift.start) / timedelta(days=1))
+        burn_rate = None if slo.error_ratio_hour is None else _finite(slo.error_ratio_hour / allowed)
+    if slo.partial and use.basis == "measured":
+        use = use._replace(basis="estimated", remark="the store's reply was partial")
+    remaining = _finite(use.remaining if slo.remaining is None else slo.remaining)
+    return Budget(
+        id=key,
+        name=slo.name,
+        objective=slo.objective,
+        period_days=slo.period_days,
+        consumed=_finite(use.consumed),
+        remaining=remaining,
+        burn_rate=burn_rate,
+        basis=use.basis,
+        runs_out_at=_runs_out(remaining, burn_rate, slo.period_days, window.as_of),
+        remark=use.remark,
+    )
+
+
+def _use(slo: SloReading, allowed: float, shift_days: float) -> _Use:
+    if slo.problem:
+        return _Use("unknown", remark=slo.problem)
+    if slo.error_ratio_shift is not None:
+        consumed = slo.error_ratio_shift / allowed * shift_days / slo.period_days
+        return _Use("estimated", consumed, remark="only error ratios are recorded, so even traffic is assumed")
+    if slo.bad_shift is None or slo.total_shift is None or slo.total_period is None:
+        return _Use("unknown", remark="no data")
+    if slo.total_period <= 0:
+        return _Use("unknown", remark="no traffic")
+
+    held = min(1.0, (slo.covered_days or slo.period_days) / slo.period_days)
+    # The part of the period that the store lacks is taken to have had the same traffic, and no errors.
+    budget = allowed * slo.total_period / held
+    remaining = None if slo.bad_period is None else 1 - slo.bad_period / budget
+    remarks = ["no traffic"] if slo.total_shift == 0 else []
+    if held < 1:
+        remarks.append(f"the store holds only {_length(held * slo.period_days)} of the period")
+    return _Use("estimated" if held < 1 else "measured", slo.bad_shift / budget, remaining, ", and ".join(remarks))
+
+
+def _runs_out(remaining: float | None, burn_rate: float | None, period_days: float, as_of: datetime) -> datetime | None:
+    """At a rate of 1 or less, the rolling period gives back as much as is spent."""
+    if remaining is None or burn_rate is None or remaining <= 0 or round(burn_rate, 6) <= 1:
+        return None
+    return as_of + timedelta(seconds=round(min(remaining, 1) / burn_rate * period_days * 86400))
+
+
+def _length(days: float) -> str:
+    if days >= 2:
+        return f"{math.floor(days + 0.01)} days"
+    return f"{days * 24:.0f} h" if days * 24 >= 1 else f"{days * 1440:.0f} min"
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None

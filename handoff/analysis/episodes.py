@@ -1,0 +1,189 @@
+"""From the times of an alert's samples to its episodes. All times here are epoch milliseconds.
+
+A rule leaves one sample for each evaluation at which it fires. A hole between samples is a recovery, unless something
+shows that the rule was not being evaluated.
+"""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import pairwise
+from operator import sub
+from typing import NamedTuple
+
+from handoff.domain.prometheus import Episode
+
+MINUTE = 60_000
+HOUR = 60 * MINUTE
+
+
+class Run(NamedTuple):
+    """Samples with no evaluation missing between them."""
+
+    first: int
+    last: int
+
+
+class Hole(NamedTuple):
+    """Time in which rules were not evaluated."""
+
+    start: int
+    end: int
+
+
+@dataclass
+class Trace:
+    """What the store holds of one alert."""
+
+    interval: int
+    runs: list[Run]
+    # (sample time, value) of ALERTS_FOR_STATE, at least on each side of every change. The value is when pending began.
+    states: list[tuple[int, int]] = field(default_factory=list)
+    marked: bool = False  # a staleness marker was seen after the last run; most stores hide them
+
+    def active_since(self, run: Run) -> int | None:
+        position = bisect_left(self.states, (run.first,))
+        if position == len(self.states):  # the newest state is not stored yet, and the one before was pending
+            position = bisect_left(self.states, (run.first - self.interval,))
+        value = self.states[position][1] if position < len(self.states) else 0
+        return value if 0 < value <= run.first + 1000 else None
+
+    def resumed(self, before: Run, after: Run) -> int:
+        """When the rule was first seen to hold again: a restart sends a firing alert back to pending."""
+        active = self.active_since(after)
+        return active if active is not None and active > before.last else after.first
+
+    def prepend(self, earlier: "Trace") -> None:
+        self.runs = join(earlier.runs + self.runs, self.interval)
+        self.states = earlier.states + self.states
+
+
+def spacing(steps: Iterable[int]) -> int | None:
+    """The evaluation interval that the distances between samples suggest, if they suggest one."""
+    seen: Counter[int] = Counter()
+    for step, times in Counter(steps).items():
+        seen[round(step, -3 if step > 4500 else -2)] += times  # vmalert and Thanos jitter
+    seen.pop(0, None)
+    if not seen:
+        return None
+    usual = min(seen, key=lambda step: (-seen[step], step))
+    # An alert that flaps can be away more often than it stays, but then by whole intervals.
+    step = min(step for step in seen if usual % step == 0 and seen[step] * 10 >= seen[usual])
+    # Two samples far apart are two short episodes, not one of a slow rule.
+    return step if step <= MINUTE or (seen[step] >= 2 and step <= 15 * MINUTE) or seen[step] >= 5 else None
+
+
+def distances(times: Sequence[int]) -> Iterable[int]:
+    return map(sub, times[1:], times)
+
+
+def cut(times: Sequence[int], interval: int) -> list[Run]:
+    if not times:
+        return []
+    longest = interval * 3 // 2
+    breaks = [position for position, step in enumerate(distances(times), start=1) if step > longest]
+    return [Run(times[start], times[end - 1]) for start, end in pairwise([0, *breaks, len(times)])]
+
+
+def join(runs: Iterable[Run], interval: int) -> list[Run]:
+    """Sorts runs, and fuses those that touch or overlap."""
+    joined: list[Run] = []
+    for run in sorted(runs):
+        if joined and run.first - joined[-1].last <= interval * 3 // 2:
+            joined[-1] = Run(joined[-1].first, max(joined[-1].last, run.last))
+        else:
+            joined.append(run)
+    return joined
+
+
+def holes(runs: Sequence[Run], interval: int) -> list[Hole]:
+    """Between the runs of a series that should never stop. One skipped evaluation is ordinary under load."""
+    return [Hole(a.last + interval, b.first) for a, b in pairwise(runs) if b.first - a.last > interval * 5 // 2]
+
+
+def merge(found: Iterable[Hole]) -> list[Hole]:
+    return [Hole(*run) for run in join((Run(*hole) for hole in found), 0)]
+
+
+def stalls(trace: Trace) -> list[Hole]:
+    """Holes through which the alert stayed active: its rule failed, or the server restored it after a restart."""
+    return [
+        hole
+        for before, after in pairwise(trace.runs)
+        # Lone samples at a steady distance are a rule whose interval has since been shortened.
+        if before.first < before.last and _stayed_active(trace, before, after)
+        for hole in holes((before, after), trace.interval)
+    ]
+
+
+def episodes(
+    trace: Trace, *, read_from: int, since: int, as_of: int, hold: int | None, blind: Sequence[Hole], still_firing: bool
+) -> tuple[Episode, ...]:
+    """Those that overlap `since` to `as_of`. `hold` is the rule's `for`, where the rule is known."""
+    if not trace.runs:
+        return ()
+    stretches = [[trace.runs[0], trace.runs[0]]]
+    for before, after in pairwise(trace.runs):
+        if _stayed_active(trace, before, after) or (blind and _unseen(trace, before, after, blind)):
+            stretches[-1][1] = after
+        else:
+            stretches.append([after, after])
+
+    found = []
+    for opening, closing in stretches:
+        end = closing.last + trace.interval
+        is_open = closing is trace.runs[-1] and (
+            still_firing or end > as_of or any(hole.end >= as_of and _begins(hole, closing, trace) for hole in blind)
+        )
+        if is_open or end > since:
+            active = trace.active_since(opening)
+            start, known = opening.first, True
+            if opening is trace.runs[0] and opening.first < since + trace.interval:
+                start, known = _true_start(trace, active, hold, read_from)
+            pending = None if active is None else instant(min(active, start))
+            found.append(Episode(instant(start), None if is_open else instant(end), pending, known))
+    return tuple(found)
+
+
+@lru_cache(maxsize=2**15)
+def instant(time: int) -> datetime:
+    """Cached, because the alerts of one rule group share their evaluation times."""
+    return datetime.fromtimestamp(time / 1000, UTC)
+
+
+def _stayed_active(trace: Trace, before: Run, after: Run) -> bool:
+    active = trace.active_since(after) if trace.states else None
+    # The state is in whole seconds, so that of a quick rule's next episode can seem to lie before this one's end.
+    return active is not None and active <= before.last and active == trace.active_since(before)
+
+
+def _unseen(trace: Trace, before: Run, after: Run, blind: Sequence[Hole]) -> bool:
+    """It was firing when monitoring stopped, and held again as soon as monitoring was back."""
+    # A server that has started skips two evaluations.
+    back = trace.resumed(before, after) - 3 * trace.interval
+    return any(_begins(hole, before, trace) and hole.start < after.first and back <= hole.end for hole in blind)
+
+
+def _begins(hole: Hole, run: Run, trace: Trace) -> bool:
+    return hole.start - 2 * trace.interval <= run.last < hole.end
+
+
+def _true_start(trace: Trace, active: int | None, hold: int | None, read_from: int) -> tuple[int, bool]:
+    """For an alert that was firing when the window opened."""
+    first = trace.runs[0].first
+    cut_off = first - trace.interval <= read_from
+    if active is None:
+        return first, not cut_off
+    seen_pending = trace.states[0][0] < first - trace.interval // 2
+    if hold is not None and not seen_pending:
+        # It fired at the first evaluation after `for` had passed.
+        return first - max(0, (first - active - hold) // trace.interval) * trace.interval, True
+    if first - active < trace.interval or seen_pending:
+        return first, True
+    if cut_off:
+        return first, False
+    # The store no longer holds the beginning. Against hours or days, the unknown `for` is small.
+    return (active if first - active > HOUR else first), True

@@ -1,0 +1,72 @@
+"""What the store knows of each SLO. `analysis.budget` turns it into budgets. See docs/prometheus.md."""
+
+from collections.abc import Callable
+from functools import partial
+
+from handoff.config.prometheus import PrometheusSettings, SloSettings
+from handoff.deadline import in_background
+from handoff.domain.errors import SourceError, describe
+from handoff.domain.evidence import Gap, Policy, Reading
+from handoff.domain.prometheus import SloReading
+from handoff.domain.shifts import Window
+from handoff.http import Http
+from handoff.job import Job
+from handoff.sources import slos_counters, slos_recorded
+from handoff.sources.promql import Store
+
+# Each gives no reading where the store holds nothing of the kind.
+_READERS: dict[str, Callable[[Store, SloSettings, Window, Policy], list[SloReading]]] = {
+    "counters": slos_counters.read,
+    "sloth": slos_recorded.read_sloth,
+    "pyrra": slos_recorded.read_pyrra,
+}
+_NOTHING_FOUND = {
+    "sloth": "the store holds no slo:objective:ratio series for this team. Check that Sloth's rules are loaded.",
+    "pyrra": "the store holds no pyrra_objective series for this team. Run Pyrra with --generic-rules.",
+}
+
+
+def read(settings: SloSettings, window: Window, job: Job) -> Reading:
+    servers = [server for server in job.config.prometheus if settings.prometheus in (None, server.name)]
+    if not servers:
+        error = SourceError("BadConfig", f"no [[prometheus]] is named {settings.prometheus!r}")
+        return _unknown(settings, "its server is not in the config", (_gap(describe(error)),))
+    asked = [in_background(partial(_ask, server, settings, window, job.config.policy)) for server in servers]
+    found: dict[str, SloReading] = {}
+    gaps: list[Gap] = []
+    for answer in asked:
+        reading = answer.result()
+        if settings.kind == "counters" and reading.slos:
+            return reading  # the first server that has the counters; how the others fared does not matter
+        found |= {slo.name: slo for slo in reading.slos if slo.name not in found}
+        gaps += reading.gaps
+    if found:
+        return Reading(slos=tuple(found.values()), gaps=tuple(gaps))
+    if gaps:
+        return _unknown(settings, "the store could not be read", tuple(gaps))
+    if settings.kind == "counters":
+        return _unknown(settings, "the total-events query matched nothing", ())
+    return Reading(gaps=(_gap(f"NoData: {_NOTHING_FOUND[settings.kind]}"),))
+
+
+def _ask(server: PrometheusSettings, settings: SloSettings, window: Window, policy: Policy) -> Reading:
+    try:
+        with Http(server) as http:
+            store = Store(http)
+            slos = _READERS[settings.kind](store, settings, window, policy)
+    except SourceError as error:
+        return Reading(gaps=(_gap(describe(error)),))
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        return Reading(gaps=(_gap(f"BadReply: the reply was not as documented ({type(error).__name__})"),))
+    gaps = store.partial_gaps("budgets")
+    return Reading(slos=tuple(slo.model_copy(update={"partial": bool(gaps)}) for slo in slos), gaps=gaps)
+
+
+def _unknown(settings: SloSettings, problem: str, gaps: tuple[Gap, ...]) -> Reading:
+    """An SLO that the config names stays in the handoff, as unknown."""
+    named = (slos_counters.blank(settings, problem),) if settings.kind == "counters" else ()
+    return Reading(slos=named, gaps=gaps)
+
+
+def _gap(error: str) -> Gap:
+    return Gap(source="prometheus", topic="budgets", error=error)
