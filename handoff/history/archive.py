@@ -3,9 +3,10 @@
 import logging
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -64,12 +65,18 @@ class Archive:
         return (directory.partition("{year}")[0].rpartition("/")[0] or ".") if "{year}" in directory else directory
 
     def ordered(self, shift_ids: Iterable[str]) -> list[str]:
-        return sorted(shift_ids, key=lambda shift_id: (self.start(shift_id), shift_id))
+        return sorted(shift_ids, key=self._order)
 
     def dated(self, since: date | None, until: date | None) -> list[str]:
         """The handoffs whose id has a date in the closed range, oldest first."""
         first, last = (since or date.min).isoformat(), (until or date.max).isoformat()
         return self.ordered(shift_id for shift_id in self.folders if first <= shift_id[:10] <= last)
+
+    def following(self, shift_id: str) -> list[str]:
+        """The handoffs of the week after, whose drafts read this one."""
+        place = bisect_right(self.shifts, self._order(shift_id), key=self._order)
+        last = (date.fromisoformat(shift_id[:10]) + timedelta(days=7)).isoformat()
+        return self.shifts[place : place + 1] + [s for s in self.shifts[place + 1 : place + 30] if s[:10] <= last]
 
     def start(self, shift_id: str) -> datetime:
         name = shift_id[11:]
@@ -126,6 +133,9 @@ class Archive:
             return self._bytes(f"{self.folders[shift_id]}/.records/{shift_id}.json")
         except SourceError:
             return b""
+
+    def _order(self, shift_id: str) -> tuple[datetime, str]:
+        return self.start(shift_id), shift_id
 
     def _read_head(self, shift_id: str) -> RecordHead | None:
         return read_head(decode(self.record(shift_id))) if shift_id in self.recorded else None

@@ -1,7 +1,7 @@
 """Who wrote a line: what git, the forge or an earlier draft knows, and otherwise nobody."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from handoff.domain.memory import Review
 from handoff.history.archive import Archive
@@ -15,11 +15,19 @@ _IMPORT = 3
 
 
 class Authors:
-    def __init__(self, archive: Archive, reviews: Mapping[str, Review] | None = None, *, commits: int | None) -> None:
+    def __init__(
+        self,
+        archive: Archive,
+        reviews: Mapping[str, Review] | None = None,
+        *,
+        commits: int | None,
+        ask_later_drafts: bool = False,
+    ) -> None:
         """Git is asked about the last `commits` commits to the handoffs; with None, about all."""
         self._archive = archive
         self._reviews = reviews or {}
         self._most = commits
+        self._ask_later_drafts = ask_later_drafts
         self._commits = Commits(archive.root, archive.top)
         self._changes: dict[str, list[Change]] | None = None
         self._people = {
@@ -28,11 +36,6 @@ class Authors:
             for alias in (login, *person.names)
         }
         self.known: dict[str, str] = {}  # by line id
-
-    def learn(self, later_shifts: Sequence[str]) -> None:
-        """Takes over what later drafts learnt from the forge, or from a fuller clone."""
-        for head in filter(None, map(self._archive.head, later_shifts)):
-            self.known.update(head.carried.authors)
 
     def prepare(self, pages: Iterable[Page]) -> None:
         """Asks git about many pages at once."""
@@ -43,6 +46,11 @@ class Authors:
         if page.head and position in page.alignment.kept:
             return page.source(position).author
         line_id = page.line_id(position)
+        # A later draft may have learnt it from the forge, or in a fuller clone.
+        for later in self._archive.following(page.id) if self._ask_later_drafts and line_id not in self.known else ():
+            if (head := self._archive.head(later)) and line_id in head.carried.authors:
+                self.known.update(head.carried.authors)
+                break
         if line_id not in self.known and (author := self._from_git(page, position) or self._from_forge(page, position)):
             self.known[line_id] = author
         return self.known.get(line_id)

@@ -25,7 +25,7 @@ class NoteIndex:
     def apply(self, page: Page, writing: Writing, names: Collection[str]) -> None:
         """`names` are known to be alerts."""
         known = {*names, *self._alerts}
-        for remark in (*writing.remarks, *map(_as_remark, writing.comments)):
+        for remark in writing.all_remarks:
             possible = markup.possible_names(self._redactor.text(f"{remark.text}\n{remark.context}"))
             for name in (*remark.under, *sorted(filter(remark.names, known))):
                 self._point(self._alerts, name, page.id)
@@ -51,7 +51,7 @@ class NoteIndex:
 
 def comment_on(name: str, comments: Iterable[Note]) -> Note | None:
     """The last of these comments that names the alert."""
-    about = [comment for comment in comments if _as_remark(comment).names(name)]
+    about = [comment for comment in comments if Remark(-1, comment.text).names(name)]
     return about[-1].model_copy(update={"alerts": (name,)}) if about else None
 
 
@@ -74,7 +74,3 @@ def note_on(name: str, page: Page, writing: Writing, authors: Authors) -> Note |
         unreviewed=page.unreviewed,
         alerts=(name,),
     )
-
-
-def _as_remark(comment: Note) -> Remark:
-    return Remark(-1, comment.text)

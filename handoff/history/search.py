@@ -79,15 +79,13 @@ class _Searcher:
     def __init__(self, archive: Archive, query: _Query, alert: str | None, human: bool, author: str | None) -> None:
         self._archive, self._query, self._alert, self._human = archive, query, alert, human
         self._name = markup.whole_name(alert) if alert else None
-        self._authors = Authors(archive, commits=None if author else _RECENT_COMMITS)
+        self._authors = Authors(archive, commits=None if author else _RECENT_COMMITS, ask_later_drafts=True)
         self._author = fold(self._authors.canonical(author)) if author else None
 
     def hits(self, since: date | None, until: date | None) -> Iterator[Hit]:
-        shifts = self._archive.shifts
-        first, last = (since or date.min).isoformat(), (until or date.max).isoformat()
-        for place in reversed(range(len(shifts))):
-            if first <= shifts[place][:10] <= last and self._may_hold(shifts[place]):
-                yield from self._hits_in(self._archive.read(shifts[place]), shifts[place + 1 : place + 3])
+        for shift_id in reversed(self._archive.dated(since, until)):
+            if self._may_hold(shift_id):
+                yield from self._hits_in(self._archive.read(shift_id))
 
     def _may_hold(self, shift_id: str) -> bool:
         """Rules out nearly every handoff without parsing its record."""
@@ -104,15 +102,13 @@ class _Searcher:
             return False
         return any(map(self._query.matches, set(text.split("\n")).difference(drafted.split("\n"), [""])))
 
-    def _hits_in(self, page: Page, later: list[str]) -> Iterator[Hit]:
+    def _hits_in(self, page: Page) -> Iterator[Hit]:
         for position in self._positions(page):
             origin = page.origin(position)
             if self._human and (origin != "human" or page.only_ticked(position)):
                 continue
             author = None
             if origin == "human":
-                if page.line_id(position) not in self._authors.known:
-                    self._authors.learn(later[:1])
                 author = self._authors.of(page, position)
             if self._author is None or (author and self._author in (fold(author), *fold(author).split())):
                 text = page.lines[position]

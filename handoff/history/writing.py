@@ -51,6 +51,10 @@ class Writing:
     kept: list[Task] = field(default_factory=list)
     changed: list[tuple[Task, Box | None]] = field(default_factory=list)  # None: deleted
 
+    @property
+    def all_remarks(self) -> list[Remark]:
+        return [*self.remarks, *(Remark(-1, comment.text) for comment in self.comments)]
+
 
 def likeness(first: str, second: str) -> float:
     """From 0 to 1. A text that only gained or lost words is very like what it was."""
@@ -64,7 +68,7 @@ def likeness(first: str, second: str) -> float:
 def read_writing(page: Page) -> Writing:
     writing = Writing()
     own = _own_positions(page)
-    replaced = _replacements(page)
+    replaced = replacements(page)
     boxes = {position: box for position in page.alignment.added if (box := _box(page, position))}
 
     successors = {old: new for new, old in replaced.items()}
@@ -117,7 +121,7 @@ def _box(page: Page, position: int) -> Box | None:
     return Box(position, markup.unescape(markup.unsigned(text)), ticked or struck, bool(markup.signature(text)))
 
 
-def _replacements(page: Page) -> dict[int, int]:
+def replacements(page: Page) -> dict[int, int]:
     """For an added line that is a changed line of the draft, that line's position."""
     added, removed = page.alignment.added, page.alignment.removed
     if len(added) * len(removed) > _MOST_PAIRS:

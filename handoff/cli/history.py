@@ -1,0 +1,224 @@
+"""`show`, `log`, `search`, `blame` and `edits`: the history in the checkout, offline."""
+
+from datetime import date, timedelta
+from itertools import groupby
+
+import click
+
+from handoff.cli.app import DONE, App, command
+from handoff.cli.days import period, period_options
+from handoff.cli.terminal import Span, Terminal
+from handoff.document.wording import count
+from handoff.domain.errors import HandoffError
+from handoff.domain.text import one_line
+from handoff.history import blame, habits, log, search
+from handoff.history.archive import Archive
+
+_HABIT_DAYS = 90
+_ORIGINS = {"code": "dim", "model": "magenta", "human": "bold green", "unknown": "yellow"}
+_CHARACTERS = {"quiet": "green", "noisy": "yellow", "incident": "bold red", "unknown": "magenta"}
+
+
+@command("show")
+@click.argument("shift", required=False)
+@click.option("--raw", is_flag=True, help="Print the Markdown even on a terminal.")
+@click.option("--draft", is_flag=True, help="Print the draft, as it was before anyone edited it.")
+def show_command(app: App, shift: str | None, raw: bool, draft: bool) -> int:
+    """Print the handoff of SHIFT, by default the newest."""
+    archive = Archive(app.job.config)
+    page = archive.page(archive.choose(shift))
+    if draft and not page.head:
+        raise _no_draft(page.id, page.has_record)
+    text = page.head.draft if draft and page.head else page.text
+    if app.as_json:
+        app.print_json({**log.entry(archive, page.id).model_dump(mode="json"), "markdown": text})
+    elif raw:
+        app.print(text)
+    else:
+        Terminal(app).markdown(text)
+    return DONE
+
+
+@command("log")
+@period_options
+@click.option("-n", "--limit", type=click.IntRange(0), default=100, show_default=True, help="0 lists all.")
+def log_command(app: App, since: str | None, until: str | None, limit: int) -> int:
+    """List the merged handoffs, newest first."""
+    archive = Archive(app.job.config)
+    shift_ids = archive.dated(*period(app, since, until))[::-1]
+    entries = [log.entry(archive, shift_id) for shift_id in shift_ids[: limit or None]]
+    if app.as_json:
+        app.print_json({"handoffs": entries, "more": len(entries) < len(shift_ids)})
+        return DONE
+    if entries:
+        Terminal(app).table(("Shift", "Character", "On call", "Edits", "Headline"), list(map(_log_row, entries)))
+    if not entries:
+        _aside(f"No handoff was found in {one_line(archive.config.layout.directory)}.")
+    elif len(entries) < len(shift_ids):
+        _aside(f"{count(len(shift_ids) - len(entries), 'older handoff')} left out. --limit 0 lists all.")
+    return DONE
+
+
+@command("search")
+@click.argument("query", nargs=-1)
+@click.option("--phrase", is_flag=True, help="The words must stand together, in this order.")
+@click.option("--regex", is_flag=True, help="QUERY is an RE2 expression.")
+@click.option("--alert", metavar="NAME", help="Lines that name this alert, and what people wrote under it.")
+@click.option("--human", is_flag=True, help="Only what people wrote, where they first wrote it.")
+@click.option("--author", metavar="NAME", help="Only what this person wrote.")
+@period_options
+@click.option(
+    "-n", "--limit", type=click.IntRange(0), default=search.DEFAULT_LIMIT, show_default=True, help="0 finds all."
+)
+def search_command(
+    app: App,
+    query: tuple[str, ...],
+    phrase: bool,
+    regex: bool,
+    alert: str | None,
+    human: bool,
+    author: str | None,
+    since: str | None,
+    until: str | None,
+    limit: int,
+) -> int:
+    """Find the lines that hold every word of QUERY, newest first.
+
+    What did we do last time? handoff search --alert NAME --human
+    """
+    if phrase and regex:
+        raise click.UsageError("--phrase and --regex do not go together.")
+    first, last = period(app, since, until)
+    found = search.search(
+        app.job.config,
+        " ".join(query),
+        regex=regex,
+        phrase=phrase,
+        alert=alert,
+        human=human,
+        author=author,
+        since=first,
+        until=last,
+        limit=limit,
+    )
+    if app.as_json:
+        app.print_json(found)
+        return DONE
+    _print_hits(Terminal(app), found.hits)
+    if not found.hits:
+        _aside("Nothing was found.")
+    elif found.more:
+        _aside(f"These are the newest {limit:,}. --limit 0 finds all.")
+    return DONE
+
+
+@command("blame")
+@click.argument("shift", required=False)
+def blame_command(app: App, shift: str | None) -> int:
+    """Say for each line of SHIFT whether code, the model or a person wrote it. By default, of the newest."""
+    archive = Archive(app.job.config)
+    blamed = blame.blame(archive, archive.choose(shift))
+    if app.as_json:
+        app.print_json(blamed)
+        return DONE
+    writers = [_writer(line.origin, line.author) if line.text else "" for line in blamed.lines]
+    width = max(map(len, writers))
+    Terminal(app).lines(
+        [
+            [(writer.ljust(width), _ORIGINS[line.origin]), (f" {line.line:>3}  ", "dim"), line.text]
+            for writer, line in zip(writers, blamed.lines, strict=True)
+        ]
+    )
+    return DONE
+
+
+@command("edits")
+@click.argument("shift", required=False)
+@period_options
+def edits_command(app: App, shift: str | None, since: str | None, until: str | None) -> int:
+    """Show what people changed in the draft of SHIFT.
+
+    With no SHIFT: what they kept adding and deleting, by default in the 90 days up to the newest handoff.
+    """
+    archive = Archive(app.job.config)
+    if shift is None:
+        return _habits(app, archive, *period(app, since, until))
+    if since or until:
+        raise click.UsageError("--since and --until do not go with a SHIFT.")
+    page = archive.page(archive.choose(shift))
+    if (edits := page.edits) is None:
+        raise _no_draft(page.id, page.has_record)
+    if app.as_json:
+        app.print_json({"shift": page.id, "added": edits.added, "removed": edits.removed})
+    elif edits:
+        title = f"{page.id}: {count(len(edits.added), 'line')} added, {len(edits.removed):,} removed"
+        removed = [[(f"- {line}", "red")] for line in edits.removed]
+        Terminal(app).lines([[(title, "bold")], *removed, *([(f"+ {line}", "green")] for line in edits.added)])
+    else:
+        app.print(f"{page.id} was merged unedited.")
+    return DONE
+
+
+def _habits(app: App, archive: Archive, since: date | None, until: date | None) -> int:
+    shift_ids = archive.dated(since, until)
+    if shift_ids and not since:
+        shift_ids = archive.dated(date.fromisoformat(shift_ids[-1][:10]) - timedelta(days=_HABIT_DAYS - 1), until)
+    found = habits.habits(archive, shift_ids)
+    if app.as_json:
+        app.print_json(found)
+        return DONE
+    if not found.handoffs:
+        app.print("No handoff has a draft to compare with.")
+        return DONE
+    lines: list[list[Span]] = [
+        [f"{found.edited:,} of {count(found.handoffs, 'handoff')} edited, from {found.since} to {found.until}."]
+    ]
+    for title, listed in (("People keep adding", found.added), ("People keep deleting", found.removed)):
+        lines += [[], [(title, "bold"), "" if listed else ": nothing, in more than one handoff."]]
+        for habit in listed:
+            subject = {"line": "the same line", "section": f"the section {habit.subject}"}.get(
+                habit.kind, habit.subject
+            )
+            lines += [[], ["  ", (subject, "cyan"), f", in {len(habit.shifts):,} handoffs. In {habit.shifts[0]}:"]]
+            lines += [[(f"    {one_line(habit.example, 200)}", "dim")], [f"  {habit.advice}"]]
+            lines += [[(f"    {line}", "green")] for line in (habit.config or "").splitlines()]
+    Terminal(app).lines(lines)
+    return DONE
+
+
+def _log_row(entry: log.Entry) -> list[Span]:
+    if entry.character is None:
+        return [(entry.shift, "cyan"), "", "", (f"{entry.record} record", "dim"), one_line(entry.headline, 200)]
+    edits: Span = f"+{entry.added} -{entry.removed}" if entry.added or entry.removed else ("unedited", "dim")
+    character = (entry.character, _CHARACTERS[entry.character])
+    return [(entry.shift, "cyan"), character, one_line(", ".join(entry.engineers or ()), 20), edits, entry.headline]
+
+
+def _print_hits(terminal: Terminal, hits: tuple[search.Hit, ...]) -> None:
+    if not terminal.styled:
+        terminal.lines([[f"{hit.path}:{hit.line}: [{_writer(hit.origin, hit.author)}] {hit.text}"] for hit in hits])
+        return
+    width = max((len(_writer(hit.origin, hit.author)) for hit in hits), default=0)
+    lines: list[list[Span]] = []
+    for shift_id, in_shift in groupby(hits, key=lambda hit: hit.shift):
+        lines += [[], [(shift_id, "bold cyan")]]
+        for hit in in_shift:
+            writer = (_writer(hit.origin, hit.author).ljust(width), _ORIGINS[hit.origin])
+            lines.append([(f"{hit.line:>4} ", "dim"), writer, f"  {hit.text}"])
+    terminal.lines(lines[1:])
+
+
+def _writer(origin: str, author: str | None) -> str:
+    return f"{origin} {one_line(author, 30)}" if author else origin
+
+
+def _no_draft(shift_id: str, has_record: bool) -> HandoffError:
+    why = "its record is broken, or from a later release" if has_record else "it has no record"
+    return HandoffError(
+        f"The draft of {shift_id} is unknown: {why}", remedy="`git log -p` on the file shows how it changed."
+    )
+
+
+def _aside(text: str) -> None:
+    """Standard output holds only the results, so that they can be counted and piped."""
+    click.secho(text, dim=True, err=True)

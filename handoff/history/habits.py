@@ -1,0 +1,169 @@
+"""What people keep adding to the drafts and keep deleting from them, and the config that would spare them that."""
+
+import glob
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from handoff.config import Config
+from handoff.domain.base import Frozen
+from handoff.domain.handoff import Line
+from handoff.history import markup
+from handoff.history.archive import Archive
+from handoff.history.page import Page
+from handoff.history.writing import read_writing, replacements
+
+Kind = Literal["alert", "deploys", "incidents", "budgets", "line", "app", "section", "model"]
+
+# Once is an event.
+_HABIT = 2
+_TOPICS: dict[Kind, re.Pattern[str]] = {
+    "deploys": re.compile(r"(?i)\b(?:deploy(?:ed|s|ment)?|released?|roll(?:ed)?[ -]?(?:back|out)|hotfix|shipped)\b"),
+    "incidents": re.compile(r"(?i)\b(?:incidents?|outages?|post-?mortems?|sev[ -]?[0-4]|inc-?[0-9]+)\b"),
+    "budgets": re.compile(r"(?i)\b(?:slos?|error budget|burn rate)\b"),
+}
+_SOURCES: dict[Kind, str] = {
+    "deploys": '[[deploys]]\nkind = "file"\npath = "deploys.jsonl"',
+    "incidents": '[[incidents]]\nkind = "github"\nlabel = "incident"',
+    "budgets": '[[slos]]\nkind = "sloth"',
+}
+# The template's block for each heading. Notes and Watch are what a handoff is for, so nobody is told to drop them.
+_BLOCKS = {
+    "## Incidents": "incidents",
+    "## Silences ending next shift": "silences",
+    "## Alerts": "alerts",
+    "## Deploys": "deploys",
+    "## Error budget": "budgets",
+    "<summary>Timeline</summary>": "timeline",
+}
+_TEMPLATE = 'template = "handoff.md.j2"'
+
+
+class Habit(Frozen):
+    kind: Kind
+    subject: str
+    shifts: tuple[str, ...]  # newest first
+    example: str
+    advice: str
+    config: str | None  # TOML; None where the config has that already, or has no key for it
+
+
+class Habits(Frozen):
+    since: str | None  # the first and last handoff that was compared with its draft
+    until: str | None
+    handoffs: int
+    edited: int
+    added: tuple[Habit, ...]
+    removed: tuple[Habit, ...]
+
+
+class _Seen(NamedTuple):
+    kind: Kind
+    subject: str
+    line: str
+
+
+def habits(archive: Archive, shift_ids: Iterable[str]) -> Habits:
+    """`shift_ids` are oldest first."""
+    compared: list[str] = []
+    edited: list[Page] = []
+    names: set[str] = set()
+    for page in map(archive.read, shift_ids):
+        if page.head:
+            compared.append(page.id)
+            edited += [page] if page.edits or page.head.memory.comments else []
+            names.update(alert.name for alert in page.head.summary.alerts)
+    added = _tally((page, seen) for page in edited for seen in _additions(page, names))
+    removed = _tally((page, seen) for page in edited for seen in _deletions(page))
+    return Habits(
+        since=compared[0] if compared else None,
+        until=compared[-1] if compared else None,
+        handoffs=len(compared),
+        edited=sum(bool(page.edits) for page in edited),
+        added=tuple(_habit(seen, shifts, *_for_addition(seen, archive.config)) for seen, shifts in added),
+        removed=tuple(_habit(seen, shifts, *_for_deletion(seen, archive.config)) for seen, shifts in removed),
+    )
+
+
+def _tally(found: Iterable[tuple[Page, _Seen]]) -> list[tuple[_Seen, list[str]]]:
+    """The latest of each habit, with its shifts; the commonest first."""
+    by_subject: dict[tuple[Kind, str], dict[str, _Seen]] = {}
+    for page, seen in found:
+        by_subject.setdefault((seen.kind, seen.subject), {}).setdefault(page.id, seen)
+    often = sorted((each for each in by_subject.values() if len(each) >= _HABIT), key=lambda each: -len(each))
+    return [(list(each.values())[-1], list(reversed(each))) for each in often]
+
+
+def _habit(seen: _Seen, shifts: list[str], advice: str, config: str | None) -> Habit:
+    subject = seen.line if seen.kind == "line" else seen.subject
+    return Habit(kind=seen.kind, subject=subject, shifts=tuple(shifts), example=seen.line, advice=advice, config=config)
+
+
+def _additions(page: Page, names: set[str]) -> Iterator[_Seen]:
+    writing = read_writing(page)
+    for remark in writing.all_remarks:
+        about = [_Seen("alert", name, remark.text) for name in sorted({*remark.under, *filter(remark.names, names)})]
+        about += [_Seen(kind, kind, remark.text) for kind, pattern in _TOPICS.items() if pattern.search(remark.text)]
+        yield from about or [_Seen("line", _shape(remark.text), remark.text)]
+    yield from (_Seen("line", _shape(box.text), box.text) for box in writing.boxes if not box.signed)
+
+
+def _deletions(page: Page) -> Iterator[_Seen]:
+    changed = set(replacements(page).values())
+    gone = set(page.alignment.removed) - changed
+    staying = {name for n in changed.union(page.alignment.kept.values()) for name in page.drafted_line(n).alerts}
+    section, dropped = "", False
+    for position, line in enumerate(page.draft):
+        if line.startswith(("## ", "---", "<summary>")):
+            section, dropped = line, position in gone and line in _BLOCKS
+            if dropped:
+                yield _Seen("section", _BLOCKS[line], line)
+        source = page.drafted_line(position)
+        if source.origin == "model" and (position in gone or position in changed):
+            yield _Seen("model", "the model's wording", line)
+        if position not in gone or dropped or source.task or source.origin == "human":
+            continue
+        # Its row in the table, or every line about it: deleting one sentence does not call an alert noise.
+        if len(source.alerts) == 1 and (line.startswith("|") or source.alerts[0] not in staying):
+            yield _Seen("alert", source.alerts[0], line)
+        elif section == "## Deploys" and (app := re.search(r"`([^`]+)`", line)):
+            yield _Seen("app", app[1], line)
+        elif source == Line() and markup.words(line) and line[0] not in "#|<" and not section.startswith("<"):
+            yield _Seen("line", _shape(line), line)
+
+
+def _shape(text: str) -> str:
+    return re.sub(r"[0-9]+(?: [0-9]+)*", "0", markup.gist(text))
+
+
+def _for_addition(seen: _Seen, config: Config) -> tuple[str, str | None]:
+    if seen.kind == "alert":
+        if seen.subject in config.actions:
+            return "Compare it with the entry in [actions], which may be out of date.", None
+        action = f"[actions]\n{_toml(glob.escape(seen.subject))} = {_toml(seen.line)}"
+        return "If it is always true, make it the standing action, or write a runbook.", action
+    if seen.kind in _SOURCES:
+        if {"deploys": config.deploys, "incidents": config.incidents, "budgets": config.slos}[seen.kind]:
+            return f"A source of {seen.kind} is configured. If it misses these, add another.", _SOURCES[seen.kind]
+        return f"No source of {seen.kind} is configured. With one, the draft would list them.", _SOURCES[seen.kind]
+    return "To print it in every draft, put it in the template's notes block.", None if config.template else _TEMPLATE
+
+
+def _for_deletion(seen: _Seen, config: Config) -> tuple[str, str | None]:
+    if seen.kind == "alert":
+        if glob.escape(seen.subject) in config.hidden_alerts:
+            return "It is in hidden_alerts now.", None
+        hidden = ", ".join(map(_toml, (*config.hidden_alerts, glob.escape(seen.subject))))
+        return "If nobody acts on it, mend the rule, or leave it out of handoffs.", f"hidden_alerts = [{hidden}]"
+    if seen.kind == "app":
+        apps = '[[deploys]]\nkind = "file"\npath = "deploys.jsonl"\napps = ["your-app", "your-prefix-*"]'
+        return "If the app is another team's, list your own under apps, in the source that you have.", apps
+    if seen.kind == "model":
+        return "The rules composer may serve you better: try `handoff draft --no-model`.", None
+    block = f"{{% block {seen.subject} %}}{{% endblock %}}" if seen.kind == "section" else "a block without it"
+    return f"To leave it out, write {block} in a template.", None if config.template else _TEMPLATE
+
+
+def _toml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "")

@@ -1,0 +1,58 @@
+"""A handoff in one line."""
+
+from typing import Literal
+
+from handoff.domain.base import Frozen, Instant
+from handoff.domain.findings import Character
+from handoff.domain.prose import plain
+from handoff.history import markup
+from handoff.history.archive import Archive
+from handoff.history.page import Page
+
+
+class Entry(Frozen):
+    """All but the headline is None where there is no record to read."""
+
+    shift: str
+    path: str
+    record: Literal["read", "missing", "broken"]
+    headline: str
+    start: Instant | None = None
+    engineers: tuple[str, ...] | None = None
+    character: Character | None = None
+    composed_by: Literal["model", "rules"] | None = None
+    alerts: int | None = None
+    added: int | None = None
+    removed: int | None = None
+
+
+def entry(archive: Archive, shift_id: str) -> Entry:
+    page = archive.read(shift_id)
+    head, edits = page.head, page.edits
+    if head is None or edits is None:
+        record: Literal["missing", "broken"] = "broken" if page.has_record else "missing"
+        return Entry(shift=shift_id, path=page.path, record=record, headline=_headline(page) or _first_words(page))
+    return Entry(
+        shift=shift_id,
+        path=page.path,
+        record="read",
+        # People correct the headline, and theirs is the one that was approved.
+        headline=(edits and _headline(page)) or plain(head.headline),
+        start=head.window.shift.start,
+        engineers=head.window.shift.engineers,
+        character=head.character,
+        composed_by=head.composed_by,
+        alerts=head.summary.totals.alerts,
+        added=len(edits.added),
+        removed=len(edits.removed),
+    )
+
+
+def _headline(page: Page) -> str:
+    bold = (line for line in page.lines[:20] if line.startswith("**") and line.rstrip(" ✦").endswith("**"))
+    return markup.unescape(next(bold, "").rstrip(" ✦")[2:-2]).replace("`", "")
+
+
+def _first_words(page: Page) -> str:
+    by_kind = dict(reversed(list(zip(page.kinds, page.lines, strict=True))))
+    return markup.unescape(markup.item(by_kind.get("text") or by_kind.get("heading", "").lstrip("# ")).text)
