@@ -93,7 +93,9 @@ def write(server, *groups):
                 batch = bytearray()
         _send(server, batch)
     if isinstance(server, VictoriaMetrics):
-        _flush(server, len(everything), first, last)
+        # It drops NaN, and with it a series that holds nothing else.
+        kept = {_labels(labels) for labels, samples in everything if any(v is not STALE and v == v for _, v in samples)}
+        _flush(server, len(kept), first, last)
 
 
 def _flush(server, count, first, last):
