@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from handoff.analysis.join import UNNAMED, Joined
+from handoff.analysis.join import Joined
 from handoff.analysis.survey import Survey
 from handoff.domain.alertmanager import Route, Routing
 from handoff.domain.base import Labels
@@ -17,14 +17,14 @@ def relevant(evidence: Evidence, findings: Findings) -> Evidence:
     alerts = _needed(survey)
     # By identity: these are the evidence's own objects, and hashing them would read every episode.
     kept = {id(fact) for alert in alerts for _, fact in (*alert.series, *alert.live)}
-    names = {alert.name for alert in survey.alerts}
+    names = {alert.name for alert in findings.alerts}
     listed = {silence.id for silence in findings.silences}
     listed |= {c.silence.id for c in survey.covers if c.copies or survey.index.select(c.silence.matchers)}
     histories = tuple(
         history.model_copy(
             update={
                 "series": tuple(series for series in history.series if id(series) in kept),
-                "rules": tuple(rule for rule in history.rules if (rule.name or UNNAMED) in names),
+                "rules": tuple(rule for rule in history.rules if rule.name in names),
             }
         )
         for history in survey.histories  # with the external labels that other teams' alerts may have revealed
