@@ -1,11 +1,27 @@
 """Chooses what the incoming engineer must read: by rules, or by a model whose reply code checks."""
 
 from handoff.compose import rules
+from handoff.compose.credentials import find_access
 from handoff.domain.findings import Findings
 from handoff.domain.handoff import Composition
 from handoff.job import Job
 
 
 def compose(findings: Findings, job: Job, *, use_model: bool) -> Composition:
-    reason = "no model credentials" if use_model else "--no-model"
-    return rules.compose(findings).model_copy(update={"why_rules": reason})
+    by_rules = rules.compose(findings)
+    if not use_model:
+        reason = "--no-model"
+    elif (access := find_access(job)) is None:
+        reason = "no model credentials"
+    elif not needs_judgement(findings, by_rules):
+        reason = "a quiet shift needs no model" if findings.character == "quiet" else "there is nothing to rank"
+    else:
+        from handoff.compose import claude
+
+        return claude.compose(findings, job, access, by_rules)
+    return by_rules.model_copy(update={"why_rules": reason})
+
+
+def needs_judgement(findings: Findings, by_rules: Composition) -> bool:
+    """A quiet shift still does, where a silence will page or a budget is burning."""
+    return findings.character in ("noisy", "incident") or bool(by_rules.items)

@@ -15,6 +15,8 @@ class ModelSettings(Section):
     """For Bedrock and Vertex. By default $AWS_REGION or $CLOUD_ML_REGION."""
     project: Expanded = None
     """For Vertex. By default $ANTHROPIC_VERTEX_PROJECT_ID, then that of the credentials."""
+    machine_identity: bool = False
+    """For Bedrock and Vertex: with no other credentials, ask the cloud's metadata service for the machine's own."""
     timeout: Timeout = Field("3m", validate_default=True)
     """The deadline for everything that is asked of the model, with retries and the repair attempt."""
     max_tokens: int = Field(16_000, ge=256, le=64_000)
@@ -28,8 +30,13 @@ class ModelSettings(Section):
 
     @model_validator(mode="after")
     def _keys_fit_the_provider(self) -> Self:
-        if self.region and self.provider == "anthropic":
-            raise ValueError('region needs provider = "bedrock" or "vertex"')
+        if (self.region or self.machine_identity) and self.provider == "anthropic":
+            raise ValueError('region and machine_identity need provider = "bedrock" or "vertex"')
         if self.project and self.provider != "vertex":
             raise ValueError('project needs provider = "vertex"')
         return self
+
+    @property
+    def id(self) -> str:
+        """What the provider is asked for. Bedrock's ids name the vendor."""
+        return f"anthropic.{self.name}" if self.provider == "bedrock" and self.name.startswith("claude-") else self.name

@@ -1,0 +1,78 @@
+"""`handoff eval`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from handoff.cli.app import DONE, FAILED, App, command
+from handoff.compose.credentials import find_access
+from handoff.document.wording import count, percent
+from handoff.domain.errors import UsageError
+from handoff.evaluation import cases, evaluate
+from handoff.evaluation.scores import Evaluation
+
+_MEASURES = ("grounding", "completeness", "calibration")
+
+
+@command("eval")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.option(
+    "--composer", type=click.Choice(["model", "rules"]), help="[default: the model, if there are credentials]"
+)
+@click.option("--no-model", is_flag=True, help="The same as --composer rules.")
+@click.option("--last", type=click.IntRange(min=1), metavar="N", help="Score only the newest N shifts.")
+@click.option(
+    "--min-acceptance",
+    type=click.FloatRange(0, 1),
+    default=0.5,
+    show_default=True,
+    help="Fail if the model's reply is used for less than this share of the shifts.",
+)
+def eval_command(
+    app: App, paths: tuple[Path, ...], composer: str | None, no_model: bool, last: int | None, min_acceptance: float
+) -> int:
+    """Score a composer's grounding, completeness and calibration.
+
+    PATHS are records, fixtures, or folders that hold them, such as handoffs/. By default, the bundled shifts.
+    """
+    if no_model and composer == "model":
+        raise UsageError("Nothing was scored: --no-model contradicts --composer model", remedy="Leave one out.")
+    use_model = not no_model and composer != "rules" and find_access(app.job) is not None
+    if composer == "model" and not use_model:
+        raise UsageError(
+            "Nothing was scored: there are no model credentials",
+            remedy="Set ANTHROPIC_API_KEY, or use --composer rules.",
+        )
+    shifts = cases.at_paths(paths) if paths else cases.bundled()
+    if not shifts:
+        raise UsageError("Nothing was scored: no shift could be read", remedy="Name a record or a fixture.")
+    result = evaluate(shifts[-(last or 0) :], app.job, use_model=use_model, least_acceptance=min_acceptance)
+    if app.as_json:
+        app.print_json(result)
+    else:
+        app.print("\n".join([*_table(result), "", *_summary(result)]))
+    return DONE if result.passed else FAILED
+
+
+def _table(result: Evaluation) -> Iterator[str]:
+    rows = [["shift", "character", *_MEASURES, "reply" if result.model else ""]]
+    for score in result.shifts:
+        measures = (getattr(score, name) for name in _MEASURES)
+        cells = (f"{measure.passed}/{measure.checks}" if measure.checks else "-" for measure in measures)
+        rows.append([score.name, score.character, *cells, score.reply.replace("_", " ") if result.model else ""])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _summary(result: Evaluation) -> Iterator[str]:
+    shares = ((name, getattr(result, name)) for name in _MEASURES)
+    scores = ", ".join(f"{name} {'not measured' if share is None else percent(share)}" for name, share in shares)
+    yield f"{count(len(result.shifts), 'shift')}, by {result.model or 'rules'}: {scores}."
+    if result.acceptance_rate is not None:
+        fates = ", ".join(f"{n} {fate.replace('_', ' ')}" for fate, n in result.replies.items() if n)
+        yield f"The model's reply was used for {percent(result.acceptance_rate)} of the shifts it was asked: {fates}."
+        tokens_in = sum(score.input_tokens for score in result.shifts)
+        yield f"{tokens_in:,} tokens in, {sum(score.output_tokens for score in result.shifts):,} out."
+    yield from (f"rejected: {score.name}: {reason}" for score in result.shifts for reason in score.rejected)
+    yield from (f"FAILED: {failure}" for failure in result.failures)

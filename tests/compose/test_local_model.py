@@ -1,0 +1,56 @@
+"""A real model, through the real SDK. Opt in as docs/model.md describes."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from handoff import analysis, compose, document
+from handoff.evaluation.scores import score
+from tests.support.facts import at, deploy, evidence, series, silence
+from tests.support.local_model import answer_with
+from tests.support.model_shift import job
+
+pytestmark = pytest.mark.local_model
+
+SHIFTS = {
+    "a critical alert after a deploy": lambda: evidence(
+        series("CheckoutErrorRate", "19:12-", severity="critical", service="checkout"),
+        deploys=(deploy("checkout", "2.14.0", at("19:03"), author="carol"),),
+    ),
+    "a silence that will page": lambda: evidence(
+        series("NodeDiskFull", "10:41-", severity="warning", instance="node-7"),
+        silences=(silence('alertname="NodeDiskFull"', at("23:00"), created_by="alice", comment="disk swap booked"),),
+    ),
+    "an alert that came and went": lambda: evidence(
+        series("KafkaConsumerLag", "13:10-13:14", "15:00-15:04", "16:36-16:40", severity="warning")
+    ),
+}
+
+
+@pytest.mark.parametrize("run", range(int(os.environ.get("HANDOFF_TEST_LOCAL_MODEL_RUNS", "21"))))
+def test_whatever_a_real_model_says_the_handoff_is_grounded_and_complete(api, run):
+    if not (url := os.environ.get("HANDOFF_TEST_LOCAL_MODEL_URL")):
+        pytest.skip("set HANDOFF_TEST_LOCAL_MODEL_URL to the address of a llama-server")
+    name, shift = list(SHIFTS.items())[run % len(SHIFTS)]
+    findings, answer, replies = analysis.analyse(shift()), answer_with(url), []
+
+    def recorded(request):
+        response = answer(request)
+        replies.append(response.body["content"][-1]["text"])
+        return response
+
+    api.script(recorded)
+
+    composition = compose.compose(findings, job(api.environ, '[model]\ntimeout = "20m"'), use_model=True)
+
+    handoff = document.render(findings, composition)
+    result = score(name, handoff)
+    if log := os.environ.get("HANDOFF_TEST_LOCAL_MODEL_LOG"):
+        entry = {"shift": name, "reply": result.reply, "replies": replies, "rejected": composition.model.rejected}
+        with Path(log).open("a") as file:
+            print(json.dumps({**entry, "markdown": handoff.markdown}), file=file)
+    assert replies, composition.why_rules
+    assert (result.grounding.failures, result.completeness.failures) == ((), ())
+    assert composition.model_failed == (composition.composed_by == "rules")
