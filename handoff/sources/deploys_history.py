@@ -77,7 +77,7 @@ def reading(
     histories: dict[tuple[str, str], _History] = {}
     deploys: dict[str, Deploy] = {}
     dropped = []
-    for event in sorted(events, key=lambda event: event.at):
+    for event in sorted(events, key=lambda event: (event.at, event.app)):
         if event.at > end or not named(event.app, settings.apps):
             continue
         if not counts(event.environment, settings):

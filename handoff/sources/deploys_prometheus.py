@@ -56,7 +56,7 @@ def read(settings: DeploySettings, window: Window, job: Job) -> Reading:
             with Http(server) as http:
                 store = Store(http)
                 apps = _versions(store, settings, window) | apps
-            errors += [f"Partial: {http.origin} warns: {warning}" for warning in store.warnings[:1]]
+            errors += [gap.error for gap in store.partial_gaps("deploys")]
         except SourceError as error:
             errors.append(describe(error))
     if not (apps or errors):

@@ -39,7 +39,8 @@ MAX_JSON_FAULTS = 100
 
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)  # 1.10 is not 1.1
 _BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]\x00\x1a\x1e\ufeff]+|(?:#|//)[^\n]*|/\*.*?\*/)*+", re.DOTALL)
-_LOOSE_JSON = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|,(?=\s*+[\]}])')
+_LOOSE_JSON = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|,(?=\s*+(?://[^\n]*+\s*+)?[\]}])')
+_FENCE = re.compile(r"(?m)^```\w*$")  # pasted from a chat or a wiki
 _TOTAL = re.compile(r"(?i)(?:grand |sub)?totals?\b|sum\b|\(?\d+ (?:rows?|records?|deploys?)\b")
 
 
@@ -51,6 +52,7 @@ class Row(NamedTuple):
 
 def rows(text: str, name: str) -> list[Row]:
     """Raises SourceError if the text is no deploy log at all."""
+    text = _FENCE.sub("", text)
     lines = text.split("\n")
     head = [line.strip() for line in lines[: MAX_TITLE_LINES * 10] if line.strip()][:MAX_TITLE_LINES]
     if text.lstrip()[:1] == "<":
@@ -177,7 +179,7 @@ def _table(lines: list[str], name: str) -> Iterator[Row]:
             continue
         index += length - 1
         cells = _cells(header, values)
-        if tuple(values) == header or ("deployed_at" not in cells and _TOTAL.match("".join(values).strip())):
+        if tuple(values) == header or ("deployed_at" not in cells and _TOTAL.match(" ".join(values).strip())):
             continue
         if any(value.strip() for value in values[len(header) :]):
             yield Row(place, {}, f"has {len(values)} cells where the header has {len(header)}")

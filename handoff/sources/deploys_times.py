@@ -22,6 +22,7 @@ _SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
 
 _RFC_3339 = re.compile(r"20\d\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)")
 _COMPACT = re.compile(r"(20\d\d)-?(\d\d)-?(\d\d)[T_ -]?(\d\d)[-.]?(\d\d)(?:[-.]?(\d\d))?(Z|[+-]\d{4})?")
+_GIT_DATE = re.compile(r"(\d\d:\d\d:\d\d) (\d{4}) ([+-]\d{4})$")  # the year parts the time from its offset
 _NUMBER = re.compile(r"@?(\d+|\d{1,3}(?:([,. '’])\d{3})(?:\2\d{3})+)(?:[.,](\d+))?")
 _CLOCK = re.compile(
     r"(?ix)(?:(?<=\d)[T_:]|(?<![\d:+-])|(?<=\d{4})-)(?P<hour>\d{1,2})"
@@ -69,6 +70,7 @@ def _spelled(text: str, zone: ZoneInfo, order: DateOrder | None) -> datetime:
     if len(text) > 100:
         raise ValueError(text)
     text = " ".join(text.replace("−", "-").replace("–", "-").split())
+    text = _GIT_DATE.sub(r"\2 \1 \3", text)
     if compact := _COMPACT.fullmatch(text):
         text = "{}-{}-{} {}:{}:{}{}".format(*compact.groups("")[:5], compact[6] or "00", compact[7] or "")
     if re.fullmatch(r"(?i)\d[.,]\d{1,8}e\+?\d+", text):
@@ -128,7 +130,7 @@ def _day(text: str, order: DateOrder | None) -> date:
         return date(*map(int, filter(None, match.groups())))
     if match := _YEAR_LAST.fullmatch(text):
         first, second, year = int(match[1]), int(match[3]), _year(match[4])
-        if first > 12 or second > 12 or first == second:
+        if not (1 <= first <= 12 and 1 <= second <= 12) or first == second:
             order = order or ("dmy" if first > 12 else "mdy")
         elif order is None and match[2] != ".":  # nobody writes the month first with dots
             either = f"{first} {_MONTHS[second - 1].title()} or {second} {_MONTHS[first - 1].title()}"

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
+from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -15,10 +16,11 @@ from handoff.domain.base import Span
 from handoff.domain.errors import SourceError
 from handoff.domain.evidence import Gap, Reading
 from handoff.domain.shifts import Window
+from handoff.domain.text import visible
 from handoff.http import Http
 from handoff.job import Job
 from handoff.sources.rota_names import Directory, Naming
-from handoff.textfile import decode, read_text
+from handoff.textfile import decode
 
 MAX_CALENDAR_BYTES = 8 * 2**20
 # Wider than any zone's offset, so that floating times and whole days are found before they are placed.
@@ -32,7 +34,7 @@ class _Turn(NamedTuple):
 
 
 def read(settings: CalendarSettings, window: Window, job: Job) -> Reading:
-    calendars = _parse(_load(settings, job))
+    calendars = _parse(_unfolded(_load(settings, job)))
     moments = {
         window.shift.id: ("end", window.shift.end - timedelta(seconds=1)),
         window.next_shift.id: ("start", window.next_shift.start),
@@ -56,10 +58,10 @@ def read(settings: CalendarSettings, window: Window, job: Job) -> Reading:
     return Reading(engineers=engineers, gaps=tuple(gaps))
 
 
-def _load(settings: CalendarSettings, job: Job) -> str:
+def _load(settings: CalendarSettings, job: Job) -> bytes:
     address = re.sub(r"(?i)^webcals?://", "https://", settings.ical or "")
     if "://" not in address:
-        return read_text(job.config.directory / address, limit=MAX_CALENDAR_BYTES)
+        return _read_file(job.config.directory / address)
     if not address.lower().startswith(("https://", "http://")):
         raise SourceError("NotConfigured", "ical must be a file, or begin with https://, http:// or webcal://")
     with Http(settings.at(address)) as http:
@@ -68,9 +70,23 @@ def _load(settings: CalendarSettings, job: Job) -> str:
         raise SourceError(
             f"HTTP {reply.status}", f"{http.origin} refused the request", remedy="Check ical and the credentials."
         )
-    if len(reply.body) > MAX_CALENDAR_BYTES:
-        raise SourceError("TooLarge", f"the calendar at {http.origin} is over {MAX_CALENDAR_BYTES // 2**20} MB")
-    return decode(reply.body)
+    return reply.body
+
+
+def _read_file(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_CALENDAR_BYTES + 1)
+    except OSError as error:
+        raise SourceError(type(error).__name__, f"{path.name}: {error.strerror}") from error
+
+
+def _unfolded(data: bytes) -> str:
+    if len(data) > MAX_CALENDAR_BYTES:
+        raise SourceError("TooLarge", f"the calendar is over {MAX_CALENDAR_BYTES // 2**20} MB")
+    # Lines may be folded in the middle of a UTF-8 letter (RFC 5545, 3.1), which must be mended before decoding.
+    text = decode(re.sub(rb"(?<=[\x80-\xff])\r?\n[ \t](?=[\x80-\xbf])", b"", data))
+    return re.sub(r"\n[ \t]", "", visible(text))
 
 
 def _parse(text: str) -> list[Any]:
@@ -81,14 +97,10 @@ def _parse(text: str) -> list[Any]:
     ends = list(re.finditer(r"(?i)END:VCALENDAR", text))
     if not ends:  # what is missing may be the override that matters
         raise SourceError("BadCalendar", "the calendar is cut off before END:VCALENDAR")
-    lines = text[begin.start() : ends[-1].end()].lstrip().split("\n")
-    # Editors leave spaces at the ends of lines. Only before a folded line are they part of the value.
-    tidy = (
-        line if after[:1] in (" ", "\t") else line.rstrip() for line, after in zip(lines, [*lines[1:], ""], strict=True)
-    )
+    lines = map(str.strip, text[begin.start() : ends[-1].end()].split("\n"))
     try:
         with warnings.catch_warnings(action="ignore"):  # about zone names that it had to guess at
-            return list(icalendar.Calendar.from_ical("\r\n".join(filter(None, tidy)).encode(), multiple=True))
+            return list(icalendar.Calendar.from_ical("\r\n".join(filter(None, lines)).encode(), multiple=True))
     except ValueError as error:
         raise SourceError("BadCalendar", f"the calendar is not valid iCalendar (ValueError: {error})") from error
 

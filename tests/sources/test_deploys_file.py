@@ -1,0 +1,196 @@
+import json
+
+import pytest
+
+from handoff.sources import deploys_file
+from tests.support.changes import Static, collect, errors, told
+
+CSV = """\
+app,version,deployed_at,author
+payments,1.9,2026-02-27T10:00:00Z,dan
+payments,1.10,2026-03-02T14:20:00Z,José
+checkout,2.14.0,2026-03-02T19:03:00Z,carol
+"""
+HEADER, *LINES = CSV.splitlines()
+ROWS = [dict(zip(HEADER.split(","), line.split(","), strict=True)) for line in LINES]
+JSONL = "".join(json.dumps(row) + "\n" for row in ROWS)
+PRETTY = json.dumps(ROWS, indent=2)
+CLEAN = ["19:03 checkout 2.14.0 deployed", "14:20 payments 1.9>1.10 deployed"]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, keys="", top=""):
+        (tmp_path / "deploys.log").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return collect(tmp_path, f'{top}\n[[deploys]]\nkind = "file"\npath = "deploys.log"\n{keys}')
+
+    return read
+
+
+SAVED = {
+    "bom": CSV.encode("utf-8-sig"),
+    "crlf": CSV.replace("\n", "\r\n"),
+    "windows-1252": CSV.encode("cp1252"),
+    "utf-16 with tabs": CSV.replace(",", "\t").encode("utf-16"),
+    "semicolons": CSV.replace(",", ";"),
+    "sep line": "sep=;\n" + CSV.replace(",", ";"),
+    "spaces": CSV.replace(",", " , "),
+    "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CSV.splitlines()),
+    "header case": CSV.replace(HEADER, "App,VERSION,Deployed At,Author"),
+    "synonyms": CSV.replace(HEADER, "Service,Tag,Timestamp (UTC),Deployed by"),
+    "title": "Deploys, by date\nExported 2 March 2026,,,\n\n" + CSV,
+    "blank rows": CSV.replace("\n", "\n\n,,,\n"),
+    "empty first column": "".join(f",{line}\n" for line in CSV.splitlines()),
+    "comments and a total": f"# kept by CI\n{CSV}Total,3,,\n",
+    "two files joined": CSV + "\ufeff" + CSV,
+    "newest first": "\n".join([HEADER, *LINES[::-1]]),
+    "date and time apart": CSV.replace("deployed_at", "Date,Time").replace("T", ",").replace(",ime", "Time"),
+    "a note over two lines": CSV.replace("author", "author,note").replace("José", 'José,"two\nlines, ""quoted"""'),
+    "version kept as text": CSV.replace("1.10", '="1.10"'),
+    "markdown": "".join(f"| {line.replace(',', ' | ')} |\n" for line in [HEADER, "---,---,---,---", *LINES]),
+    "pasted with its fence": f"```csv\n{CSV}```\n",
+    "epoch": CSV.replace("2026-03-02T19:03:00Z", "1772478180").replace("2026-03-02T14:20:00Z", "1772461200000"),
+    "offset": CSV.replace("19:03:00Z", "14:03:00-05:00"),
+    "json lines": JSONL,
+    "json lines, utf-16": JSONL.replace("\n", "\r\n\r\n").encode("utf-16"),
+    "json lines, run together": JSONL.replace("\n", ""),
+    "json numbers": JSONL.replace('"1.10"', "1.10").replace('"2026-03-02T19:03:00Z"', "1772478180"),
+    "json camel case": JSONL.replace("deployed_at", "deployedAt").replace('"carol"', '{"login": "carol"}'),
+    "json array": json.dumps(ROWS),
+    "json pretty": PRETTY,
+    "json wrapped": json.dumps({"timestamp": "2026-03-02T19:20:00Z", "data": {"deploys": ROWS}}, indent=2),
+    "json objects in a row": "\n".join(json.dumps(row, indent=2) for row in ROWS),
+    "json with comments and commas": PRETTY.replace('"\n  }', '", // by hand\n  }').replace("}\n]", "},\n]"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_log_reads_the_same_however_it_was_saved(read, form):
+    found = read(SAVED[form])
+    assert (told(found), errors(found)) == (CLEAN, [])
+    assert found.deploys == read(CSV).deploys
+
+
+def test_a_time_with_no_zone_is_the_teams_unless_the_source_or_the_header_says(read):
+    local, berlin = "app,time\napi,2026-03-02 12:00", 'timezone = "Europe/Berlin"'
+    assert told(read(local, top=berlin)) == ["11:00 api None deployed"]
+    assert told(read(local, 'timezone = "Europe/Athens"', berlin)) == ["10:00 api None deployed"]
+    assert told(read(local.replace("time", "time (UTC)"), top=berlin)) == ["12:00 api None deployed"]
+
+
+def test_an_ambiguous_date_is_named_with_its_line_and_its_fix(read):
+    log = CSV + "api,3,02/03/2026 12:00,dan\n"
+    found = read(log)
+    assert told(found) == CLEAN
+    assert errors(found) == [
+        "BadRow: deploys.log line 5 has “02/03/2026 12:00”, which could be 2 March or 3 February: "
+        'set date_order = "dmy" or "mdy" in [[deploys]]'
+    ]
+    assert told(read(log, 'date_order = "dmy"'))[-1] == "12:00 api 3 deployed"
+    assert told(read(log + "api,2,27/02/2026 12:00,dan\n"))[-1] == "12:00 api 2>3 deployed"
+
+
+@pytest.mark.parametrize(
+    ("log", "problem"),
+    [
+        (CSV.replace("dan\n", "dan\napi,1,soon,dan\n"), "line 3 has “soon”, which is not a date"),
+        (CSV.replace("dan\n", 'dan\napi,"1,2026-03-02T12:00:00Z,dan\n'), "line 3 has a quotation mark"),
+        (CSV.replace("dan\n", "dan\napi,1,5,2026-03-02T12:00:00Z,dan\n"), "line 3 has 5 cells where the header has 4"),
+        (CSV + "api,1\n", "line 5 has no deployed_at"),
+        (CSV + ",1,2026-03-02T12:00:00Z,dan\n", "line 5 has no app"),
+        (CSV + "api,1,2026-03-02,dan\n", "line 5 has “2026-03-02”, which has no time of day"),
+        (CSV + f"api,{'1' * 400},2026-03-02T12:00:00Z,dan\n", "line 5 has a cell of over 300"),
+        (JSONL.replace("\n", '\n{"app": "api", "vers\n', 1), "line 2 is not valid JSON"),
+        ('ion": "1"}\n' + JSONL, "line 1 is not valid JSON"),
+        (JSONL + "42\n", "line 4 is not a JSON object"),
+        (JSONL + '{"app": ' + "[" * 100_000 + "\n", "line 4 is nested too deeply"),
+        (PRETTY.replace("[", '[\n  {"app": api},', 1), "line 2 is not valid JSON"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_one_broken_row_is_a_named_partial_gap_and_costs_no_other(read, log, problem):
+    found = read(log)
+    assert told(found) == CLEAN
+    (gap,) = found.gaps
+    assert gap.partial
+    assert gap.error.startswith(f"BadRow: deploys.log {problem}")
+
+
+def test_many_broken_rows_are_counted(read):
+    assert errors(read(CSV + "api,1,soon,dan\n" * 50))[3:] == ["BadRow: deploys.log has 47 more that could not be read"]
+
+
+def test_a_bad_row_that_is_old_or_another_teams_is_no_gap(read):
+    found = read(CSV + "checkout,2.13,2026-01-05,\n,1,2026-01-05T10:00:00Z,\nsearch,1,soon,\n", 'apps = ["check*"]')
+    assert (told(found), errors(found)) == (["19:03 checkout 2.13>2.14.0 deployed"], [])
+
+
+@pytest.mark.parametrize(
+    ("log", "error"),
+    [
+        ("<!doctype html><title>Sign in</title>", "BadFile: deploys.log is a web page"),
+        (b"PK\x03\x04\x14\x00\x06workbook.xml" * 9, "BadFile: deploys.log is a workbook"),
+        ("\n".join(LINES), "BadFile: deploys.log has no header"),
+        ('{"message": "Not Found"}', "BadRow: deploys.log line 1 has no deployed_at"),
+    ],
+)
+def test_what_is_no_deploy_log_is_a_whole_gap(read, log, error):
+    (gap,) = read(log).gaps
+    assert gap.error.startswith(error)
+    assert not gap.partial
+
+
+@pytest.mark.parametrize("log", ["", "\n", HEADER, "[]", '{"deploys": []}'])
+def test_an_empty_log_means_no_deploys(read, log):
+    found = read(log)
+    assert (found.deploys, found.gaps) == ((), ())
+
+
+def test_a_missing_or_oversized_log_is_a_gap(read, tmp_path, monkeypatch):
+    assert errors(collect(tmp_path, 'deploys = [{kind="file", path="no.csv"}]'))[0].startswith("FileNotFoundError")
+    monkeypatch.setattr(deploys_file, "MAX_LOG_BYTES", 2**20)
+    assert errors(read(JSONL * 4000)) == ["TooLarge: deploys.log is over 1 MB"]
+
+
+def test_deploys_run_from_an_hour_before_the_shift_to_now(read):
+    log = "app,version,time\n" + "".join(f"a,{t},2026-03-02 {t}\n" for t in ("06:59", "07:00", "19:30", "19:31"))
+    assert told(read(log)) == ["19:30 a 07:00>19:30 deployed", "07:00 a 06:59>07:00 deployed"]
+
+
+@pytest.mark.parametrize(("old", "new"), [("1.9", "1.10"), ("f00d", "beef")])
+def test_going_back_is_a_rollback_and_going_forward_again_is_not(read, old, new):
+    steps = [(old, "ok"), (new, "ok"), ("x", "FAILED"), (old, "ok"), ("y", "cancelled"), (new, ""), (new, "ok")]
+    log = "".join(f"a,{version},2026-03-02 1{n}:00,{status}\n" for n, (version, status) in enumerate(steps))
+    assert told(read("app,version,time,status\n" + log))[::-1] == [
+        f"10:00 a {old} deployed",
+        f"11:00 a {old}>{new} deployed",
+        f"12:00 a {new}>x failed",
+        f"13:00 a {new}>{old} rollback",
+        f"15:00 a {old}>{new} deployed",
+        f"16:00 a {new} deployed",
+    ]
+
+
+def test_a_row_may_state_its_own_outcome_previous_version_and_link(read):
+    row = {"version": "1", "time": "2026-03-02 12:00", "rollback": True, "previous": "2", "url": "https://ci.example/1"}
+    found = read(json.dumps([row, {"time": "2026-03-02 13:00", "success": False, "url": "file:///x"}]), 'app = "api"')
+    assert told(found) == ["13:00 api 1>None failed", "12:00 api 2>1 rollback"]
+    assert [deploy.url for deploy in found.deploys] == [None, "https://ci.example/1"]
+
+
+def test_staging_is_left_out_with_a_remark_unless_the_config_chooses(read):
+    log = "app,version,time,env\na,1,2026-03-02 10:00,prod\na,2,2026-03-02 11:00,staging\na,3,2026-03-02 12:00,prod"
+    found = read(log)
+    assert told(found) == ["12:00 a 1>3 deployed", "10:00 a 1 deployed"]
+    assert found.remarks == ("Left out as not production: 1 deploy to staging.",)
+    chosen = read(log, 'environments = ["stag*"]')
+    assert (told(chosen), chosen.remarks) == (["11:00 a 2 deployed"], ())
+
+
+def test_a_log_is_fetched_from_an_address_with_its_token(tmp_path, httpserver):
+    server = Static(httpserver)
+    server.body = CSV.encode("utf-16")
+    found = collect(tmp_path, f'deploys = [{{kind="file", url="{server.url}/log?ref=main", token="log-token"}}]')
+    assert told(found) == CLEAN
+    (request,) = server.requests
+    assert (request.full_path, request.headers["Authorization"]) == ("/log?ref=main", "Bearer log-token")

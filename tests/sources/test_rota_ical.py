@@ -1,0 +1,196 @@
+import ssl
+
+import pytest
+import trustme
+from pytest_httpserver import HTTPServer
+from werkzeug import Response
+
+from tests.support.changes import Static, collect, errors
+from tests.support.facts import at
+
+PEOPLE = """
+[people.alice]
+names = ["Alice Müller", "alice@example.com"]
+[people.bob]
+names = ["Bob O'Neil", "bob@example.com"]
+[people.carol]
+"""
+
+
+def event(summary, start, end, *lines, uid=None):
+    """Times are "0302T0800", in UTC, or whole properties after the name, such as ";VALUE=DATE:20260302"."""
+    start, end = (time if time[0] in ":;" else f":2026{time}00Z" for time in (start, end))
+    fields = [f"UID:{uid or summary + start}", f"DTSTART{start}", f"DTEND{end}", f"SUMMARY:{summary}", *lines]
+    return "\r\n".join(["BEGIN:VEVENT", *fields, "END:VEVENT"])
+
+
+def calendar(*events):
+    return "\r\n".join(["BEGIN:VCALENDAR", "VERSION:2.0", "PRODID:-//Example//EN", *events, "END:VCALENDAR", ""])
+
+
+DAY, NIGHT = event("Alice Müller", "0302T0800", "0302T2000"), event("bob", "0302T2000", "0303T0800")
+PLAIN = calendar(DAY, NIGHT)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, top="", now=None):
+        (tmp_path / "rota.ics").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return collect(tmp_path, f'{top}\n[rota]\nical = "rota.ics"\n{PEOPLE}', now=now)
+
+    return read
+
+
+def who(found):
+    return "→".join("+".join(shift.engineers) for shift in (found.window.shift, found.window.next_shift))
+
+
+@pytest.mark.parametrize(
+    ("summary", "lines", "logins"),
+    [
+        ("On Call - Alice Müller - carol", ["ATTENDEE:a.m@example.com"], "alice"),
+        ("On Call - A. M. - Payments", ["ATTENDEE:alice@example.com"], "alice"),
+        ("Alice Müller (user) is on call for schedule: carol.", [], "alice"),
+        ("[L1] ALICE@example.com", [], "alice"),
+        ("Weekdays - alice@example.com", [], "alice"),
+        ("On-call: Alice Mu\u0308ller", ["ATTENDEE:mailto:bob@example.com"], "alice"),
+        ("alice on call", [], "alice"),
+        ("carol covering for alice", [], "carol"),
+        ("Alice Müller\\, carol", [], "alice+carol"),
+        (
+            "Pager",
+            ["ATTENDEE;CN=Alice Müller:mailto:a@x", "ATTENDEE;PARTSTAT=DECLINED:mailto:bob@example.com"],
+            "alice",
+        ),
+    ],
+)
+def test_summaries_and_attendees_are_mapped_through_people(read, summary, lines, logins):
+    found = read(calendar(event(summary, "0302T0800", "0302T2000", *lines), NIGHT))
+    assert (who(found), errors(found)) == (f"{logins}→bob", [])
+
+
+@pytest.mark.parametrize("name", ["Kim Min", "Alice Smith", "carol@elsewhere.example"])
+def test_a_login_is_never_guessed_and_a_stranger_is_named(read, name):
+    found = read(calendar(DAY, event(f"On Call - {name} - Payments", "0302T1800", "0302T2000"), NIGHT))
+    assert who(found) == "→bob"
+    assert errors(found) == [
+        f"UnknownPerson: the calendar has “{name}” on call. Add that to `names` under [people.LOGIN]."
+    ]
+
+
+def test_a_name_that_two_people_claim_is_nobodys(read):
+    assert who(read(PLAIN, '[people.amueller]\nnames = ["Alice Müller"]')) == "→bob"
+
+
+def test_the_outgoing_engineer_is_whoever_holds_the_shifts_end(read):
+    turns = event("alice", "0302T0800", "0302T1945"), event("carol", "0302T1945", "0302T2000")
+    assert who(read(calendar(*turns, NIGHT))) == "carol→bob"
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        (event("carol", "0302T1600", "0302T2000"), "carol→bob"),
+        (event("Override: carol", "0301T0000", "0305T0000"), "carol→carol"),
+        (event("[L2] carol", "0301T0000", "0305T0000"), "carol→carol"),
+        (event("carol", "0302T0800", "0302T2000"), "alice+carol→bob"),
+        (event("carol", "0302T1600", "0302T2000", "STATUS:CANCELLED"), "alice→bob"),
+        (event("Team dinner", "0302T1900", "0302T2100"), "alice→bob"),
+    ],
+    ids=["inside", "override", "layer", "together", "cancelled", "unrelated"],
+)
+def test_an_override_replaces_the_turn_under_it(read, other, expected):
+    found = read(calendar(DAY, NIGHT, other))
+    assert (who(found), errors(found)) == (expected, [])
+
+
+def test_repeats_follow_their_zone_over_a_clock_change_with_exceptions_and_swaps(read):
+    def berlin(time):
+        return f";TZID=Europe/Berlin:2026{time}00"
+
+    feed = calendar(
+        event("alice", berlin("0105T0800"), berlin("0105T2000"), "RRULE:FREQ=DAILY", uid="d"),
+        event("carol", berlin("0331T0800"), berlin("0331T2000"), f"RECURRENCE-ID{berlin('0331T0800')}", uid="d"),
+        event("bob", berlin("0105T2000"), berlin("0106T0800"), "RRULE:FREQ=DAILY", f"EXDATE{berlin('0401T2000')}"),
+    )
+    found = [read(feed, 'timezone = "Europe/Berlin"', at("17:45", days)) for days in (28, 29, 30)]
+    assert [who(each) for each in found] == ["alice→bob", "carol→bob", "alice→"]
+    assert errors(found[2]) == ["NoData: the calendar has nobody on call at the start of 2026-04-01-night"]
+
+
+def test_whole_days_and_floating_times_are_the_teams(read):
+    day = event("alice", ";VALUE=DATE:20260302", ";VALUE=DATE:20260303")
+    night = event("bob", ":20260302T200000", ":20260302T230000")
+    assert who(read(calendar(day, night), 'timezone = "America/Los_Angeles"', at("03:45", 1))) == "alice→bob"
+
+
+def test_outlooks_zone_names_are_understood(read):
+    times = (f";TZID=W. Europe Standard Time:2026{time}00" for time in ("0302T0900", "0302T2100"))
+    assert who(read(calendar(event("alice", *times), NIGHT))) == "alice→bob"
+
+
+def test_where_the_calendar_has_nobody_the_configs_engineers_stay(read):
+    found = read(
+        calendar(DAY), 'shifts = [{name="day", start="08:00"}, {name="night", start="20:00", engineers=["x"]}]'
+    )
+    assert (who(found), [gap.partial for gap in found.gaps]) == ("alice→x", [True])
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        PLAIN.encode("utf-8-sig"),
+        PLAIN.encode("utf-16"),
+        PLAIN.encode("cp1252"),
+        PLAIN.replace("\r\n", "\n"),
+        PLAIN.replace("\r\n", "  \r\n"),
+        "\n" + PLAIN.replace("\r\n", "\r\n\r\n"),
+        PLAIN.replace("Alice Müller", "Alice \r\n Mül\r\n\tler"),
+        PLAIN.encode().replace(b"\xc3\xbc", b"\xc3\r\n \xbc"),
+        calendar(DAY) + calendar(NIGHT),
+    ],
+    ids=["bom", "utf-16", "cp1252", "lf", "spaces", "blank lines", "folded", "folded in a letter", "two calendars"],
+)
+def test_a_calendar_reads_the_same_however_it_was_saved(read, saved):
+    found = read(saved)
+    assert (who(found), errors(found)) == ("alice→bob", [])
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        event("carol", ":soon", "0302T2000"),
+        event("carol", ";TZID=Nowhere:20260302T080000", ";TZID=Nowhere:20260302T200000"),
+        event("carol", "0202T0800", "0202T2000", "RRULE:FREQ=SOMETIMES"),
+        "BEGIN:VEVENT\r\nSUMMARY:carol\r\nEND:VEVENT",
+    ],
+    ids=["time", "zone", "rule", "no start"],
+)
+def test_one_broken_event_is_a_partial_gap_and_costs_no_other(read, broken):
+    found = read(calendar(DAY, broken, NIGHT))
+    assert (who(found), errors(found)) == ("alice→bob", ["BadEvent: the times of “carol” cannot be read"])
+
+
+@pytest.mark.parametrize(
+    ("text", "why"), [("<html>Sign in", "login page"), ("{}", "not iCal"), (PLAIN[:-30], "cut off")]
+)
+def test_what_is_no_whole_calendar_is_a_gap(read, text, why):
+    assert why in errors(read(text))[0]
+
+
+def test_a_webcal_address_is_read_over_https(tmp_path):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    with HTTPServer("127.0.0.1", ssl_context=context) as server:
+        server.expect_request("/feed", query_string="token=abc").respond_with_data(PLAIN)
+        toml = f'[rota]\nical = "webcal://127.0.0.1:{server.port}/feed?token=abc"\nca_file = "ca.pem"\n{PEOPLE}'
+        assert who(collect(tmp_path, toml)) == "alice→bob"
+
+
+def test_a_refusal_does_not_show_the_feeds_secret_path(tmp_path, httpserver):
+    server = Static(httpserver)
+    server.interfere = lambda request, _: Response(f"no such key: {request.path[1:]}", 404)
+    (error,) = errors(collect(tmp_path, f'[rota]\nical = "{server.url}/0pen5esame"'))
+    assert error.startswith("HTTP 404")
+    assert "0pen5esame" not in error
