@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 from handoff import analysis, pipeline, sources
 from handoff.document import report
 from handoff.document.report import AlertOut, BudgetOut, DeployOut, GapOut, ShiftOut, SilenceOut, WatchItemOut
-from handoff.domain.errors import describe
+from handoff.domain.errors import UsageError, describe
 from handoff.domain.evidence import Topic
 from handoff.domain.findings import Alert, Character, Findings, Forecast
 from handoff.domain.shifts import Shift
@@ -181,6 +181,8 @@ def build_server(job: Job, clock: Callable[[], datetime]) -> MCPServer:
     ) -> Hits:
         """Lines of past handoffs in the local checkout, newest first, with who or what wrote each."""
         with call() as current:
+            if not ((query or "").strip() or alert or human):
+                raise UsageError("Nothing was searched for", remedy="Give query, alert or human.")
             config = current.config
             found = search.search(config, query, alert=alert, human=human, since=since, until=until, limit=limit)
             folder = config.layout.directory.partition("{year}")[0].rstrip("/")

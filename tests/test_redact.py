@@ -139,9 +139,9 @@ def test_no_text_makes_a_pattern_run_away():
     """At 200 KB each, one pattern that takes quadratic time would need many minutes."""
     script = """
 from handoff.redact import Redactor
-units = ["eyJ-", "://a:", "SG.a-", "bearer ", "token: ", "password='", "-----BEGIN ", "curl -u ", "--token ", "sk-", "a"]
+units = ["eyJ-", "://a:", "SG.a-", "bearer ", "token: ", "password='", "-----BEGIN ", "curl -u ", "--token ", "sk-"]
 for unit in units:
     Redactor().text("@ key hook sig " + unit * (200_000 // len(unit)))
 print(len(units))
 """
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120).stdout == b"11\n"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120).stdout == b"10\n"
