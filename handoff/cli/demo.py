@@ -33,7 +33,7 @@ def demo(app: App, directory: Path | None) -> int:
     app.print(f"\n{'─' * 4} {worst.path} {'─' * 4}\n\n{(directory / worst.path).read_text('utf-8')}\n")
     is_on_path = shutil.which("handoff") == sys.argv[0]
     program = "handoff" if is_on_path else f"{shlex.quote(sys.executable)} -m handoff"
-    tries = ("log", "search --alert NodeDiskFull --human", f"blame {worst.shift}", "edits", "stats --since 2026-03-02")
+    tries = ("log", "search --alert NodeDiskFull --human", f"blame {worst.shift}", "edits", "stats")
     app.print(f"{'─' * 4} Try it {'─' * 4}\n\ncd {shlex.quote(str(directory))}")
     app.print("\n".join(f"{program} {arguments}" for arguments in tries))
     return DONE

@@ -116,7 +116,7 @@ def _alert_item(
     return WatchItem(
         title=join(" · ", [name(group.name), person(group.lead.severity), status]),
         what=_what(say, group),
-        why=join("; ", [*reasons, found and say.timing(found), lately]) or prose(otherwise),
+        why=join("; ", [*reasons, say.timing(found) if found else None, lately]) or prose(otherwise),
         action=action,
         facts=(*(alert.id for alert in group.alerts), *([found.deploy] if found else [])),
         alerts=(group.name,),

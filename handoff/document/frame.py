@@ -68,7 +68,7 @@ def currency(say: Phrases) -> Prose:
     """How fresh the facts are, and where the previous handoff is."""
     window, clock = say.window, say.clock
     live = clock.at(window.now) != clock.at(window.as_of) and f"live state at {clock.at(window.now)}"
-    previous = window.previous and say.handoff_link("previous", window.previous.id, window.previous.url)
+    previous = say.handoff_link("previous", window.previous.id, window.previous.url) if window.previous else None
     return join(" · ", [f"as of {clock.at(window.as_of)}", live or None, previous])
 
 

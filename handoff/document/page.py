@@ -141,7 +141,8 @@ class Page:
         memory = self.findings.memory
         if not memory.recent_shifts:
             return None
-        return f"Since {self._say.clock.at(memory.recorded_since)}" if memory.recorded_since else "Last 7 days"
+        first = memory.recorded_since and memory.recorded_since.astimezone(self.findings.window.zone).date()
+        return f"Seen since {self._say.clock.date(first)}" if first else "Last 7 days"
 
     @property
     def more_alerts(self) -> Iterator[Row]:
@@ -165,6 +166,17 @@ class Page:
             return
         for chunk in _chunks([name(text) for text in names]):
             yield Row(prose("Unchanged, still firing: ", join(", ", chunk), "."))
+
+    @property
+    def timings(self) -> list[Row]:
+        """Alerts that followed a deploy, unless a watch item says so. Not in the table: a phone has no room there."""
+        say, rows = self._say, []
+        for group in self._changed[: self._room]:
+            if found := say.closest_deploy.get(group.name):
+                timing = say.timing(found)
+                if not any(group.name in i.why.line.alerts and plain(timing) in plain(i.why.text) for i in self.watch):
+                    rows.append(Row(prose(name(group.name), " ", timing, "."), Line(alerts=(group.name,))))
+        return rows
 
     @property
     def notes(self) -> list[Row]:
@@ -214,16 +226,13 @@ class Page:
             state = prose(state, " by ", listing([name(cause) for cause in group.lead.suppressed_by], most=1))
         if group.state == "firing" and not group.paging_now:
             state = prose(state, ", not paging")
-        found = say.closest_deploy.get(group.name)
-        in_watch = any(group.name in item.title.line.alerts for item in self.watch)
-        timing = say.timing(found, brief=True) if found and not in_watch else None
         unrecorded = "no history" * (not any(alert.has_history for alert in group.alerts))
         shifts = say.recurrence(group.name)
         return AlertRow(
             name=Row(_times(name(group.name), len(group.alerts)), Line(alerts=(group.name,))),
             state=Row(state),
             urgent=group.paging_now,
-            activity=Row(join("; ", [say.activity(group), timing, unrecorded])),
+            activity=Row(join("; ", [say.activity(group), unrecorded])),
             lately=Row(prose(count(shifts, "shift") if shifts else "first time")),
         )
 

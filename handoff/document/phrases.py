@@ -140,12 +140,9 @@ class Phrases:
         early = "before this shift" if deploy.deployed_at < self.window.shift.start else ""
         return join(", ", [prose(self.clock.at(deploy.deployed_at), " ", self.release(deploy), author), outcome, early])
 
-    def timing(self, found: Correlation, *, brief: bool = False) -> Prose:
+    def timing(self, found: Correlation) -> Prose:
         deploy = self.deploys[found.deploy]
         gap = f"{found.minutes} min" if found.minutes else "under a minute"
-        if brief:
-            began = "pending" if found.edge == "pending" else "fired"
-            return prose(f"{began} {gap} after ", self.release(deploy), " failed" * (deploy.outcome == "failed"))
         began = "went pending" if found.edge == "pending" else "began firing"
         outcome = {"deployed": "was deployed", "rollback": "was restored", "failed": "failed to deploy"}[deploy.outcome]
         details = ", ".join(filter(None, (self.clock.at(deploy.deployed_at), person(deploy.author))))

@@ -17,6 +17,7 @@ _SHORTEST_BAR = timedelta(minutes=2)
 @dataclass(frozen=True)
 class Timeline:
     axis: Raw
+    tick: str
     sections: dict[str, list[Raw]]
 
 
@@ -44,9 +45,11 @@ def timeline(say: Phrases) -> Timeline | None:
         for deploy in reversed(findings.deploys[:_MOST_PER_SECTION])
     ]
     silences = [
-        task(f"ends {next(iter(say.names_of(s.alerts)), None) or plain(say.matchers(s))}", "milestone", s.ends_at)
+        task(
+            f"ends {next(iter(say.names_of(s.alerts)), None) or plain(say.matchers(s, most=1))}", "milestone", s.ends_at
+        )
         for s in findings.silences[:_MOST_PER_SECTION]
     ]
     sections = {"Alerts": alerts, "Deploys": deploys, "Silences": silences}
-    is_long = window.next_shift.end - window.since > timedelta(days=2)
-    return Timeline(Raw("%a %H:%M" if is_long else "%H:%M"), {key: tasks for key, tasks in sections.items() if tasks})
+    axis, tick = ("%a %d", "1day") if window.next_shift.end - window.since > timedelta(days=2) else ("%H:%M", "3hour")
+    return Timeline(Raw(axis), tick, {key: tasks for key, tasks in sections.items() if tasks})

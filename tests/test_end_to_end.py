@@ -1,0 +1,171 @@
+"""Real monitoring in, a verified pull request out, through the installed command."""
+
+import json
+import os
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.fake_github import FakeGitHub
+from tests.support.gitea import Gitea
+from tests.support.remote_write import alert, counter, gauge, write
+from tests.support.servers import Alertmanager, Prometheus
+
+CONFIG = """\
+team = "payments"
+
+[[shifts]]
+name = "day"
+start = "{start:%H:%M}"
+engineers = ["alice"]
+[[shifts]]
+name = "night"
+start = "{end:%H:%M}"
+engineers = ["bob"]
+
+[[prometheus]]
+url = "${{PROMETHEUS_URL}}"
+[[alertmanager]]
+url = "${{ALERTMANAGER_URL}}"
+[[deploys]]
+kind = "file"
+path = "deploys.jsonl"
+[[slos]]
+name = "checkout"
+objective = 99.9
+period = "2d"
+bad = 'requests_total{{code="500"}}'
+total = 'requests_total'
+"""
+
+
+@pytest.fixture(scope="module")
+def shift(tmp_path_factory):
+    """Twelve hours that end in 25 minutes."""
+    now = datetime.now(UTC).replace(second=0, microsecond=0)
+    start, end = now - timedelta(minutes=695), now + timedelta(minutes=25)
+
+    def after(minutes):
+        return start + timedelta(minutes=minutes)
+
+    critical = {"severity": "critical", "service": "checkout", "instance": "web-1"}
+    disk = {"severity": "warning", "instance": "node-7"}
+    directory = tmp_path_factory.mktemp("stack")
+    external = {"global": {"external_labels": {"cluster": "prod"}}}
+    with Prometheus(directory / "prometheus", external) as prometheus, Alertmanager(directory / "am") as alertmanager:
+        write(
+            prometheus,
+            gauge("up", start - timedelta(hours=1), end, job="checkout"),
+            alert("LatencyHigh", (after(200), after(212)), severity="warning", service="payments"),
+            alert("CheckoutErrorRate", (after(660), None), until=end, pending=300, **critical),
+            alert("NodeDiskFull", (after(120), None), until=end, **disk),
+            # 100 requests a second for 2 days allow 17,280 errors. The shift has a tenth of that.
+            counter("requests_total", (start - timedelta(days=2), end, 100), step=60, code="200"),
+            counter("requests_total", (start - timedelta(days=2), start, 0), (after(300), after(312), 2.4),
+                    (after(312), end, 0), step=60, code="500"),
+        )  # fmt: skip
+        annotations = {"summary": "5xx above 2%", "runbook_url": "https://runbooks.example.com/checkout"}
+        live = [("CheckoutErrorRate", critical, annotations, after(660)), ("NodeDiskFull", disk, {}, after(120))]
+        lease = (end + timedelta(hours=1)).isoformat()
+        alertmanager.post(
+            "alerts",
+            [
+                {
+                    "labels": {"alertname": name, "cluster": "prod", **labels},
+                    "annotations": notes,
+                    "startsAt": since.isoformat(),
+                    "endsAt": lease,
+                }
+                for name, labels, notes, since in live
+            ],
+        )
+        alertmanager.post(
+            "silences",
+            {
+                "matchers": [{"name": "alertname", "value": "NodeDiskFull", "isRegex": False}],
+                "startsAt": now.isoformat(),
+                "endsAt": after(900).isoformat(),
+                "createdBy": "alice",
+                "comment": "disk swap booked",
+            },
+        )
+        yield SimpleNamespace(start=start, end=end, after=after, prometheus=prometheus, alertmanager=alertmanager)
+
+
+@pytest.fixture(scope="module")
+def gitea(tmp_path_factory):
+    with Gitea(tmp_path_factory.mktemp("gitea")) as server:
+        yield server
+
+
+@pytest.fixture(params=["gitea", "github"])
+def repo(request, tmp_path):
+    if request.param == "gitea":
+        yield request.getfixturevalue("gitea").repository(protected=True)
+    else:
+        with FakeGitHub(tmp_path / "github") as fake:
+            yield fake
+
+
+def run(shift, repo, directory):
+    (directory / "handoff.toml").write_text(CONFIG.format(start=shift.start, end=shift.end) + repo.toml)
+    deploy = {"app": "payments", "version": "1.8.3", "deployed_at": shift.after(180).isoformat(), "author": "dan"}
+    (directory / "deploys.jsonl").write_text(json.dumps(deploy))
+    servers = {"PROMETHEUS_URL": shift.prometheus.url, "ALERTMANAGER_URL": shift.alertmanager.url}
+    done = subprocess.run(
+        [sys.executable, "-m", "handoff", "run", "--json"],
+        cwd=directory,
+        env={**os.environ, **servers, **repo.env},
+        capture_output=True,
+        text=True,
+    )
+    return done.returncode, json.loads(done.stdout)
+
+
+def line_with(text, *parts):
+    return next((line for line in text.splitlines() if all(part in line for part in parts)), None)
+
+
+def test_a_shift_becomes_a_pull_request_that_tells_its_four_stories(shift, repo, tmp_path):
+    def clock(minutes):
+        return f"{shift.after(minutes):%H:%M}"
+
+    code, outcome = run(shift, repo, tmp_path)
+
+    assert (code, outcome["status"], outcome["verified"]) == (0, "created", True), outcome
+    assert outcome["path"] == f"handoffs/{shift.start:%Y-%m-%d}-day.md"
+    (pull,) = repo.pulls()
+    assert repo.reviewers(pull["number"]) == ["alice"]
+    text = repo.file(outcome["branch"], outcome["path"])
+    assert "alice → bob · **incident**" in text
+    assert line_with(text, "| `LatencyHigh` | resolved |", clock(200), clock(212))
+    assert line_with(text, "`LatencyHigh` began firing 20 min after `payments` 1.8.3 was deployed", clock(180), "dan")
+    assert line_with(text, "### 1. `CheckoutErrorRate` · critical · firing since", clock(660))
+    assert "[runbook](https://runbooks.example.com/checkout)" in text
+    assert line_with(text, "### 2. `NodeDiskFull` on `node-7` · will page at", f"{clock(900)} if still firing")
+    assert "this shift used **10%**, measured. 90% is left." in text
+    assert "3 alerts (2 firing, 1 of them silenced) · 1 silence ending · 1 deploy · 1 SLO · all 3 sources read" in text
+
+    assert run(shift, repo, tmp_path)[1]["status"] == "unchanged"
+    repo.edit(outcome["branch"], outcome["path"], text + "Rolled back.\n")
+    assert run(shift, repo, tmp_path)[1]["status"] == "kept_edits"
+    assert repo.file(outcome["branch"], outcome["path"]) == text + "Rolled back.\n"
+    assert len(repo.pulls()) == 1
+
+
+def test_with_prometheus_stopped_the_handoff_is_delivered_and_names_the_gap(shift, gitea, tmp_path):
+    repo = gitea.repository()
+    shift.prometheus.stop()
+    try:
+        code, outcome = run(shift, repo, tmp_path)
+    finally:
+        shift.prometheus.start()
+
+    assert (code, outcome["status"], outcome["verified"]) == (3, "created", True)
+    top = repo.file(outcome["branch"], outcome["path"]).partition("## Notes")[0]
+    assert line_with(top, "Prometheus could not be read", "ConnectError")
+    assert "quiet" not in top
+    assert "`CheckoutErrorRate` has been firing" in top
