@@ -38,8 +38,8 @@ bench: $(READY) ## Time an alert storm and a long history; needs `make servers`
 
 lock: $(READY) ## Rewrite requirements/ from pyproject.toml; ARGS=--upgrade takes new releases
 	$(COMPILE) $(ARGS) --all-extras --group dev -o requirements/dev.txt
-	$(COMPILE) --group build -c requirements/dev.txt -o requirements/runtime.txt
-	$(COMPILE) --group build --extra bedrock --extra vertex -c requirements/dev.txt -o requirements/cloud.txt
+	$(COMPILE) --no-annotate --group build -c requirements/dev.txt -o requirements/runtime.txt
+	$(COMPILE) --no-annotate --group build --extra bedrock --extra vertex -c requirements/dev.txt -o requirements/cloud.txt
 
 $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo 'No Python 3.11 or newer was found. Name one: make PYTHON=/path/to/python' >&2; exit 1; }

@@ -1,0 +1,76 @@
+"""The workflows, through action.yml, against real servers. rehearsal.py says which steps are stood in for."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.action.rehearsal import NOTE
+from tests.support.servers import ROOT, program
+
+
+@pytest.fixture(scope="module")
+def seen(tmp_path_factory):
+    for name in ("act", "gitea", "ip", "prometheus", "prometheus-alertmanager"):
+        program(name)
+    isolated = [program("unshare"), "--net", *(["--map-root-user"] if os.geteuid() else [])]
+    trial = subprocess.run([*isolated, "true"], capture_output=True, text=True)
+    if trial.returncode:
+        pytest.skip(f"this user may not make a network namespace: {trial.stderr.strip()}")
+    command = [*isolated, sys.executable, "-m", "tests.action.rehearsal", tmp_path_factory.mktemp("rehearsal")]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def test_the_scheduled_workflow_opens_a_pull_request_through_the_action_of_another_repository(seen):
+    run = seen["scheduled"]
+    assert run["code"] == 0, run["log"]
+    (pull,) = run["pulls"]
+    shift = run["outputs"]["shift"]
+
+    assert shift.endswith("-day")
+    assert pull["head"]["ref"] == f"handoff/payments/{shift}"
+    assert [user["login"] for user in pull["requested_reviewers"]] == ["alice"]
+    assert "CheckoutSlow" in seen["draft"]
+    assert "LedgerDown" in seen["draft"]
+    expected = {
+        "status": "created",
+        "url": pull["html_url"],
+        "branch": pull["head"]["ref"],
+        "path": f"handoffs/{shift}.md",
+        "verified": "true",
+        "character": "incident",
+        "degraded": "false",
+    }
+    assert expected.items() <= run["outputs"].items()
+
+
+def test_a_merge_posts_the_edit_record(seen):
+    run = seen["merged"]
+
+    assert run["code"] == 0, run["log"]
+    assert len([comment for comment in run["comments"] if NOTE in comment and "alice" in comment]) == 1
+
+
+def test_an_unmerged_pull_request_a_forks_and_another_teams_start_nothing(seen):
+    assert [(run["code"], "Check out" in run["log"]) for run in seen["strangers"]] == [(0, False)] * 3
+    assert "Check out" in seen["merged"]["log"]
+
+
+def test_a_copy_of_this_repository_with_no_config_says_so_and_stops(seen):
+    run = seen["unconfigured"]
+
+    assert (run["code"], run["outputs"]["status"]) == (0, "unconfigured"), run["log"]
+    assert "Install handoff" not in run["log"]
+    assert "No handoff was drafted" in run["log"]
+
+
+def test_a_copy_that_is_set_up_delivers_with_a_warning_while_prometheus_is_down(seen):
+    run = seen["degraded"]
+
+    assert run["code"] == 0, run["log"]
+    assert (len(run["pulls"]), run["outputs"]["status"], run["outputs"]["degraded"]) == (1, "created", "true")
+    assert "handoff run finished, but a source" in run["log"]
