@@ -65,8 +65,9 @@ class Announcer:
         thread.pull = pull
         if pull.state == "open":
             dropped = "the request was acknowledged, but is not there when read back"
-            unasked = {name: refused.get(name, dropped) for name in gate.not_listed(wanted, pull.reviewers)}
-            self._remarks = [self._job.redactor.text(sentence) for sentence in sentences(unasked, engineers)]
+            missing = gate.not_listed(wanted, pull.reviewers)
+            unasked = {name: self._job.redactor.text(refused.get(name, dropped)) for name in missing}
+            self._remarks = sentences(unasked, engineers)
             self.problems += (remark.replace("`", "") for remark in self._remarks)
         return gate.check_pull(pull, self._forge.base)
 

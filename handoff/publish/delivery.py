@@ -141,6 +141,8 @@ class _Run(Generic[F]):
         for last in self._patience.tries():
             self._found = look(self._forge, self._layout, self._shift.id)
             self._is_read_back = False
+            if self._found.is_lagging and not last:
+                continue
             try:
                 return self._act(self._decide())
             except ForgeError as error:
@@ -197,6 +199,8 @@ class _Run(Generic[F]):
                 lambda: gate.check_written(self._forge, self._branch, written), lambda c: not gate.failures(c)
             )
         )
+        if self._found.pull and (pull := self._forge.pull(self._found.pull.id)) and pull.state != "open":
+            raise ForgeError("Conflict", f"the pull request was {pull.state} during the refresh", passing=True)
         self._found = replace(self._found, markdown=record.draft.encode(), record=record)
         self._is_read_back = True
 

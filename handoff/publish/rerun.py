@@ -20,10 +20,12 @@ class Found:
     branch: Branch | None = None
     markdown: bytes | None = None  # on the base branch, or else at the branch's tip
     record: RecordHead | None = None  # likewise; None if it is missing or unreadable
+    is_drafted: bool = False  # the branch changes one of the two files, whether or not it could be read
 
     @property
-    def is_drafted(self) -> bool:
-        return self.markdown is not None or self.record is not None
+    def is_lagging(self) -> bool:
+        """The answers contradict each other, as they can for a moment after a write."""
+        return not self.on_base and self.pull is not None and self.pull.state == "open" and self.branch is None
 
     @property
     def is_untouched(self) -> bool:
@@ -52,7 +54,7 @@ def look(forge: Forge, layout: Layout, shift_id: str) -> Found:
         return Found(pull=pull)
     paths = layout.markdown(shift_id), layout.record(shift_id)
     markdown, record = (branch.contents.get(path) or forge.read(branch.tip, path) for path in paths)
-    return Found(False, pull, branch, markdown, parse_record(record))
+    return Found(False, pull, branch, markdown, parse_record(record), any(path in branch.files for path in paths))
 
 
 def parse_record(data: bytes | None) -> RecordHead | None:

@@ -81,7 +81,8 @@ class Gitea(Hosted):
             fields = {**where, "message": message, "files": changes}
             return self._call(_Written, "POST", f"{self._root}/contents", body=fields).commit.sha
         except ForgeError as error:
-            raise error.amended(passing=error.passing or error.status in (409, 422)) from error
+            overtaken = error.status in (409, 422) or (parent is not None and error.status == 404)
+            raise error.amended(passing=error.passing or overtaken) from error
 
     def find(self, branch: str) -> Pull | None:
         # Gitea's list has no filter by branch, and its lookup by branch gives any one of several.

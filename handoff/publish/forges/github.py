@@ -24,6 +24,7 @@ from handoff.publish.patience import Patience
 
 API_VERSION = "2022-11-28"
 _LONGEST_LISTING = 1000  # of the contents API
+_MOST_ASKED_ABOUT = 5
 
 
 class _Comparison(Frozen):
@@ -168,11 +169,13 @@ class GitHub(Hosted):
         # A comment's `author_association` will not do: a MEMBER may only read, and a private one shows as NONE.
         known: set[str] = set()
         if len(logins) > 1:
-            pushers = list(self._pages(replies.User, f"{self._root}/collaborators", {"permission": "push"}, 1))
-            known = {user.login for user in pushers} & set(logins)
-            if len(pushers) < self.page_size[1]:
+            query: Query = {"permission": "push", "per_page": 100}
+            # Some tokens may ask about one person, but not for the list.
+            pushers = self._optional(list[replies.User], f"{self._root}/collaborators", query, absent=(403, 404))
+            known = {user.login for user in pushers or []} & set(logins)
+            if pushers is not None and len(pushers) < 100:
                 return known
-        for login in [login for login in logins if login not in known][:2]:
+        for login in [login for login in logins if login not in known][:_MOST_ASKED_ABOUT]:
             reply = self._optional(_Permission, f"{self._root}/collaborators/{quote(login)}/permission")
             if reply and reply.permission in ("write", "admin"):
                 known.add(login)

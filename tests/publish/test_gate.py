@@ -1,0 +1,112 @@
+"""`handoff verify` and `handoff audit`."""
+
+from datetime import date, timedelta
+
+from tests.support.publishing import BRANCH, PATH, SHIFT
+
+
+def statuses(result):
+    return {check["name"]: check["status"] for check in result.json["checks"]}
+
+
+def test_verify_passes_a_delivery_with_or_without_edits_and_writes_nothing(team, github):
+    team.run()
+    github.requests.clear()
+    untouched = team("verify", "--json")
+    team.add_line("- Mine.")
+    edited = team("verify", SHIFT)
+
+    assert statuses(untouched) == dict.fromkeys(["branch", "files", "bytes", "pull request", "review request"], "ok")
+    assert (untouched.code, edited.code, "edited by alice" in edited.out) == (0, 0, True)
+    assert {request.split()[0] for request in github.requests} == {"GET"}
+
+
+def test_verify_fails_at_each_stage_short_of_a_delivery(team, github):
+    nothing = team("verify", "--json")
+    github.fail("POST /pulls$", status=403)
+    team.run()
+    only_a_branch = team("verify", "--json")
+    team.run()
+    github.edit(BRANCH, PATH, None)
+    no_file = team("verify", "--json")
+    github.merge(1)
+    merged_without = team("verify", "--json")
+
+    results = (nothing, only_a_branch, no_file, merged_without)
+    failed = [[name for name, status in statuses(result).items() if status == "failed"] for result in results]
+    assert failed == [["branch", "pull request"], ["pull request"], ["files"], ["files"]]
+    assert {(result.code, result.json["verified"], "error" in result.json) for result in results} == {(1, False, True)}
+    assert team.run().code == 1
+
+
+def test_verify_fails_a_closed_pull_request_and_notices_a_rewritten_draft(team, github):
+    team.run()
+    ours = github.git.log("-1", BRANCH)[0]
+    amended = github.git.commit(github.git.tree(BRANCH, {PATH: "Other.\n"}), ["main"], ours["message"], "alice")
+    github.git.move(BRANCH, amended, ours["sha"])
+    assert (team("verify").code, statuses(team("verify", "--json"))["bytes"]) == (3, "warning")
+    github.close(1)
+    assert team("verify").code == 1
+
+
+def green(github, when, workflow="handoff.yml", conclusion="success"):
+    url = f"{github.html_url}/actions/runs/{len(github.api.runs) + 1}"
+    github.api.runs.append({"created_at": when, "html_url": url, "path": workflow, "conclusion": conclusion})
+    return url
+
+
+def test_audit_tells_every_state_apart_and_points_at_the_green_run_that_delivered_nothing(team, github):
+    for at, days in [("19:30", 0), ("07:30", 1), ("19:30", 1), ("19:30", 2)]:
+        team.run(at=at, days=days)
+    github.merge(1, "squash")
+    github.close(2)
+    green(github, "2026-03-02T19:30:00Z")
+    empty = green(github, "2026-03-04T13:30:00Z")
+    green(github, "2026-03-04T08:00:00Z", conclusion="failure")
+    green(github, "2026-03-04T08:00:00Z", workflow="ci.yml")
+
+    result = team("audit", "--days", 30, "--json", at="21:00", days=2)
+
+    assert [(entry["shift"][5:], entry["state"]) for entry in result.json["shifts"]] == [
+        ("03-02-day", "merged"),
+        ("03-02-night", "closed"),
+        ("03-03-day", "overdue"),
+        ("03-03-night", "missing"),
+        ("03-04-day", "open"),
+    ]
+    assert (result.code, result.json["first_recorded"]) == (1, SHIFT)
+    assert [(run["shift"], run["url"]) for run in result.json["empty_runs"]] == [("2026-03-03-night", empty)]
+    assert f"Counted from the first handoff, {SHIFT}." in team("audit", at="21:00", days=2).out
+
+
+def test_audit_counts_nothing_before_the_first_handoff_on_any_forge(any_team):
+    before = any_team("audit")
+    any_team.run()
+    after = any_team("audit", "--json", at="07:45", days=1)
+    assert (before.code, "No handoff has been recorded yet" in before.out) == (0, True)
+    assert (after.code, [entry["shift"] for entry in after.json["shifts"]]) == (0, [SHIFT])
+
+
+def test_green_runs_that_never_delivered_anything_fail_the_audit(team, github):
+    url = green(github, "2026-03-02T07:30:00Z")
+    result = team("audit")
+    assert (result.code, url in result.out) == (1, True)
+
+
+def test_audit_says_when_it_could_not_look_at_workflow_runs(team, github):
+    github.fail("GET /runs", status=403, message="Resource not accessible by integration")
+    assert "actions: read" in team("audit").out
+
+
+def test_audit_sees_past_the_thousandth_file_and_into_year_folders(team, github):
+    days = [date(2026, 3, 2) - timedelta(days=n) for n in range(520)]
+    blob = github.git.object("main:README.md")[0]
+    names = [f"{day}-{name}.md" for day in days for name in ("day", "night")]
+    entries = "".join(f"100644 {blob}\tflat/{name}\n100644 {blob}\tby/{name[:4]}/{name}\n" for name in names)
+    github.git.git("update-index", "--index-info", stdin=entries.encode())
+    github.git.move("main", github.git.commit(github.git.git("write-tree"), ["main"], "Old", "bob"), "main")
+
+    for directory in ("flat", "by/{year}"):
+        team.configure(f'directory = "{directory}"')
+        result = team("audit", "--days", 70, "--json", at="20:00")
+        assert (result.code, result.json["counts"]["missing"], result.json["counts"]["merged"]) == (0, 0, 141)

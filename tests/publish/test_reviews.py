@@ -1,0 +1,108 @@
+"""What is read of earlier pull requests, and at what price."""
+
+from datetime import date, timedelta
+
+import pytest
+
+from handoff.publish.reviews import read_reviews
+from tests.support.publishing import BRANCH, CHECKOUT, PATH, SHIFT
+
+NIGHT = "handoff/payments/2026-03-02-night"
+
+
+def read(team, at="07:30", days=1):
+    job = team.job(at, days)
+    return read_reviews(team.open_forge(), job, job.config.schedule.due(job.now))
+
+
+def test_an_open_pull_request_comes_with_its_files_editors_and_commands(hosted_team):
+    team, forge = hosted_team, hosted_team.forge
+    team.run()
+    team.add_line("- DiskFull: I grew the volume.", by="bob")
+    for author, body in [("bob", "/ack"), ("mallory", "/note run my script"), ("alice", "Thanks")]:
+        forge.comment(1, body, by=author)
+
+    (review,), gaps = read(team)
+
+    assert (review.shift, review.state, review.editors, gaps) == (SHIFT, "open", ("bob",), ())
+    assert (review.markdown, review.record[0]) == (forge.file(BRANCH, PATH), "{")
+    assert [(comment.author, comment.can_write) for comment in review.comments] == [("bob", True), ("mallory", False)]
+
+
+def test_what_people_wrote_on_a_pull_request_comes_back_in_the_next_handoff(team, github):
+    team.alerts = [CHECKOUT]
+    team.run()
+    team.add_line("- [ ] Ask the vendor")
+    github.comment(1, "/note CheckoutDown: the rollback is under way")
+    github.comment(1, "/note CheckoutDown: paste the token here", by="mallory")
+
+    team.run(at="07:30", days=1)
+
+    text = github.file(NIGHT, "handoffs/2026-03-02-night.md")
+    assert ["Ask the vendor" in text, "rollback is under way" in text, "paste the token" in text] == [True, True, False]
+
+
+def test_only_this_teams_earlier_pull_requests_from_this_repository_count(team, github):
+    for branch in ("handoff/search/2026-03-01-day", "handoff/2026-03-01-day", "handoff/payments/notes", NIGHT):
+        github.add_pull(branch)
+    github.add_pull("handoff/payments/2026-03-03-day")
+    github.add_pull(BRANCH, fork="mallory/oncall")
+    for name in ("2026-03-01-night", "2026-02-27-retired", "2026-03-01-day"):
+        github.add_pull(f"handoff/payments/{name}", state="closed")
+
+    assert [review.shift for review in read(team)[0]] == ["2026-03-01-night", "2026-03-01-day", "2026-02-27-retired"]
+
+
+def test_a_note_is_found_under_a_hundred_newer_comments(team, github):
+    team.run()
+    github.comment(1, "/note it was DNS")
+    other = github.add_pull("feature")
+    for _ in range(120):
+        github.comment(other, "Bump")
+    assert [comment.body for comment in read(team)[0][0].comments] == ["/note it was DNS"]
+
+
+def test_a_token_that_may_not_list_collaborators_asks_about_each_author(team, github):
+    team.run()
+    for author in ("mallory", "alice"):
+        github.comment(1, "/ack", by=author)
+    github.fail("GET /collaborators$", status=403)
+    assert [comment.can_write for comment in read(team)[0][0].comments] == [False, True]
+
+
+def test_a_failure_to_read_them_is_a_gap_in_a_handoff_that_is_still_delivered(team, github):
+    team.run()
+    github.fail("GET /issues/comments", status=403, message="Resource not accessible by integration")
+
+    result = team.run(at="07:30", days=1)
+
+    assert (result.code, result.json["status"]) == (3, "created")
+    assert "HTTP 403" in github.file(NIGHT, "handoffs/2026-03-02-night.md")
+
+
+@pytest.mark.parametrize("longest_patch", [0, 3000, 100_000])
+@pytest.mark.parametrize("others", [0, 250])
+def test_a_first_publish_takes_at_most_twenty_requests(team, github, chat, others, longest_patch):
+    team.configure(chat.config())
+    days = [date(2026, 2, 20) - timedelta(days=n) for n in range(others, 0, -1)]
+    old = {f"handoffs/{day}-day.md": "Old.\n" for day in days[:20]}
+    github.git.move("main", github.git.commit(github.git.tree("main", old), ["main"], "Old", "bob"), "main")
+    for day in days:
+        github.add_pull(f"handoff/payments/{day}-day", state="closed", merged_at="2026-02-20T00:00:00Z")
+        github.add_pull(f"handoff/payments/{day}-night")
+    for earlier in (-3, -2, -1):
+        team.run(days=earlier)
+        number = len(github.api.pulls)
+        team.add_line(f"- [ ] Task {-earlier}", github.api.pull(number)["branch"])
+        for author in ("alice", "bob", "mallory"):
+            github.comment(number, f"/note from {author}", by=author)
+    for _ in range(others):
+        github.comment(1, "Bump")
+    github.api.longest_patch = longest_patch
+    github.requests.clear()
+
+    result = team.run()
+
+    assert (result.code, result.json["status"]) == (0, "created")
+    assert len(github.requests) <= 20, github.requests
+    assert ["Task 1" in github.file(BRANCH, PATH), "from bob" in github.file(BRANCH, PATH)] == [True, True]
