@@ -174,4 +174,4 @@ def _workflows(job: Job, config_path: Path | None) -> Iterator[Check]:
         if step.config_path == (team.config_path if team else "handoff.toml")
     ]
     again = command_line("init --force", team) if team else "handoff init --force"
-    yield from check_workflows(steps, job.config.schedule, team.secrets if team else (), job.now, again)
+    yield from check_workflows(steps, job.config, team.secrets if team else (), job.now, again)

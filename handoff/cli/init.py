@@ -20,6 +20,7 @@ from handoff.scaffold.team import Team, parse_team, read_team
 from handoff.scaffold.workflows import (
     HOSTED_RUNNER,
     Options,
+    checked_action,
     command_line,
     installed,
     is_copy,
@@ -179,8 +180,11 @@ def _options(team: Team, action: str | None, runner: str | None, use_model: bool
     asking = asking and not (own and team.path.exists())
     # There is no default address: any name that we made up could be registered by a stranger.
     action = action or known.action
-    if not action and asking:
-        action = click.prompt("Where is the Action? (OWNER/REPOSITORY@COMMIT)", err=True).strip()
+    while asking and not action:
+        try:
+            action = checked_action(click.prompt("Where is the Action? (OWNER/REPOSITORY@COMMIT)", err=True).strip())
+        except UsageError as error:
+            log.error("%s", error)
     if not action:
         raise UsageError(
             "Nothing was written: the workflows must say where the Action is",

@@ -1,10 +1,13 @@
 """Finds where the workflows no longer fit the config."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
 from zoneinfo import ZoneInfo
 
+from handoff.config import Config
 from handoff.domain.checks import Check
 from handoff.domain.errors import describe
 from handoff.domain.shifts import Rota, Shift
@@ -16,7 +19,7 @@ _TOLERANCE = timedelta(minutes=10)
 
 
 def check_workflows(
-    steps: Sequence[Installed], rota: Rota, variables: Sequence[str], now: datetime, again: str
+    steps: Sequence[Installed], config: Config, variables: Sequence[str], now: datetime, again: str
 ) -> Iterator[Check]:
     """`steps` are those of one team, `variables` what its config names, and `again` the command that mends them."""
     remedy = f"Run `{again}` and commit the workflows."
@@ -29,14 +32,27 @@ def check_workflows(
             remedy="`handoff init` writes one; with --no-workflows it prints the times for your own scheduler.",
         )
         return
-    yield _schedule(running, rota, now, remedy)
+    yield _schedule(running, config.schedule, now, remedy)
     for step in steps:
         if missing := [name for name in variables if name not in step.variables]:
             detail = f"{step.path} does not pass {', '.join(missing)}, which the config names."
             yield Check(name="workflow", status="warning", detail=detail, remedy=remedy)
-    if len(running) == len(steps):
-        detail = "No workflow runs `merged`, so a merge posts no edit record and tells nobody."
+    shift_id = config.schedule.due(now).id
+    branch, path = config.layout.branch(shift_id), config.layout.markdown(shift_id)
+    if not any(step.command == "merged" and _starts_for(step, branch, path) for step in steps):
+        detail = (
+            f"No workflow runs `merged` for {path} from {branch}, so a merge posts no edit record and tells nobody."
+        )
         yield Check(name="workflow", status="warning", detail=detail, remedy=remedy)
+
+
+def _starts_for(step: Installed, branch: str, path: str) -> bool:
+    """Knows the two filters that `init` writes, and gives any other the benefit of the doubt."""
+    prefixes = tuple(re.findall(r"startsWith\([\w.]+ref, *'([^']*)'\)", step.condition))
+    # Unlike fnmatch's, a workflow's single star stops at a slash.
+    globs = [glob for glob in step.paths if "**" in glob or glob.count("/") == path.count("/")]
+    path_fits = not step.paths or any("\\" in glob or fnmatchcase(path, glob.replace("**/", "*")) for glob in globs)
+    return path_fits and branch.startswith(prefixes or "")
 
 
 def _schedule(steps: Sequence[Installed], rota: Rota, now: datetime, remedy: str) -> Check:

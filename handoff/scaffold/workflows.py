@@ -46,6 +46,8 @@ class Installed:
     options: Options
     crons: tuple[Cron, ...]
     variables: frozenset[str]
+    condition: str  # the job's `if:`
+    paths: tuple[str, ...]  # of the pull requests that start the workflow; empty for any
 
 
 def workflows_for(team: Team, options: Options, now: datetime) -> dict[str, str]:
@@ -102,12 +104,17 @@ def installed(repository: Path) -> list[Installed]:
     return found
 
 
-def _check(team: Team, options: Options) -> None:
-    if not _ACTION.fullmatch(options.action):
+def checked_action(action: str) -> str:
+    if not _ACTION.fullmatch(action):
         raise UsageError(
-            f"Nothing was written: {options.action!r} does not name an Action",
+            f"Nothing was written: {action!r} does not name an Action",
             remedy="Write OWNER/REPOSITORY@COMMIT, or ./ in a copy of handoff's own repository.",
         )
+    return action
+
+
+def _check(team: Team, options: Options) -> None:
+    checked_action(options.action)
     if team.config.team == "merged" and not team.is_first:
         raise UsageError("Nothing was written: this team's workflow would be handoff-merged.yml", remedy="Rename it.")
     if numbered := [name for name in team.secrets if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name)]:
@@ -126,6 +133,7 @@ def _steps(name: str, workflow: Any) -> Iterator[Installed]:
     workflow = _table(workflow)
     triggers = _table(workflow.get("on", workflow.get(True)))  # YAML 1.1 reads a bare `on` as true
     crons = tuple(_cron(_table(entry)) for entry in _list(triggers.get("schedule")))
+    paths = tuple(map(str, _list(_table(triggers.get("pull_request")).get("paths"))))
     for job in map(_table, _table(workflow.get("jobs")).values()):
         for step in map(_table, _list(job.get("steps"))):
             # The Action's address differs from one company to the next, so its step is known by name.
@@ -139,6 +147,8 @@ def _steps(name: str, workflow: Any) -> Iterator[Installed]:
                     options=Options(str(step["uses"]), job.get("runs-on", HOSTED_RUNNER), use_model),
                     crons=crons,
                     variables=frozenset(key for level in (workflow, job, step) for key in _table(level.get("env"))),
+                    condition=str(job.get("if", "")),
+                    paths=paths,
                 )
 
 

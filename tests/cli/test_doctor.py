@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support import remote_write
+from tests.support.fake_github import FakeGitHub
 from tests.support.fake_slack import FakeSlack
 from tests.support.installing import git
 from tests.support.servers import Alertmanager, Prometheus, free_port
@@ -105,6 +106,27 @@ def test_a_rota_that_has_moved_fails_until_init_writes_the_workflows_again(cli, 
     change(config, 'forge = "local"', 'forge = "github"')
     cli("init", "--force")
     assert doctor()[1]["schedule"]["status"] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [('timezone = "UTC"', 'team = "renamed"'), ('"handoffs"', '"handoffs/{year}"')]
+)
+def test_a_new_team_name_or_directory_that_the_merge_workflow_would_miss_is_pointed_out(doctor, config, old, new):
+    change(config, old, new)
+
+    assert "No workflow runs `merged`" in doctor()[1]["workflow"]["detail"]
+
+
+def test_the_token_is_tried_on_github_without_a_write(doctor, config, tmp_path_factory):
+    change(config, 'forge = "local"', 'forge = "github"')
+    with FakeGitHub(tmp_path_factory.mktemp("github")) as github:
+        env = {"GITHUB_REPOSITORY": github.repo, "GITHUB_API_URL": github.api_url}
+        accepted, refused = doctor(**env, **github.env), doctor(**env, GITHUB_TOKEN="revoked")
+        assert github.branches() == ["main"]
+
+    assert (accepted[0], accepted[1]["token"]["status"]) == (0, "ok")
+    assert (refused[0], refused[1]["token"]["status"]) == (1, "failed")
+    assert refused[1]["token"]["remedy"]
 
 
 def test_each_team_is_held_against_its_own_workflow(cli, doctor):

@@ -262,7 +262,9 @@ def test_a_bad_flag_is_explained_and_nothing_is_written(cli, repo, flags, words)
 
 
 def test_a_terminal_is_asked_what_the_flags_leave_open_and_asked_again_after_a_mistake(cli, repo, terminal):
-    terminal("Europe/Berln", "Europe/Berlin", "early 06:00 @ana; late 18:00 @bo", "", "", "none", "", ACTION, "", "n")
+    terminal(
+        "Europe/Berln", "Europe/Berlin", "early 06:00 @ana; late 18:00 @bo", "", "", "none", "", "?", ACTION, "", "n"
+    )
 
     result = cli("init", "--team", "payments")
 

@@ -8,7 +8,7 @@ from handoff.scaffold.drift import check_workflows
 from handoff.scaffold.workflows import installed
 
 NOW = datetime(2026, 1, 7, 12, tzinfo=UTC)
-BERLIN = parse_config('timezone = "Europe/Berlin"', Path("handoff.toml"), {}).schedule
+BERLIN = parse_config('timezone = "Europe/Berlin"', Path("handoff.toml"), {})
 
 BY_HAND = """
 on:
