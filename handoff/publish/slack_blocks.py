@@ -147,7 +147,7 @@ class _Reader:
             for column, (heading, cell) in enumerate(zip(head, line, strict=False)):
                 if content := list(self.inline(cell)):
                     label = "".join(element["text"] for element in self.inline(heading)) if column > 1 else ""
-                    found += [text((" · " if found else "") + (f"{label.lower()}: " if label else "")), *content]
+                    found += [text((" · " if found else "") + (f"{label}: " if label else "")), *content]
             yield Row(found, "bullet")
 
     def inline(self, node: SyntaxTreeNode, *styles: str) -> Iterator[Element]:

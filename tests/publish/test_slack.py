@@ -81,7 +81,7 @@ def test_markdown_becomes_rich_text_without_comments_or_the_diagram(connect, fak
     (message,) = fake.messages
     assert [line.strip() for line in message.text.splitlines()[1:] if line] == [
         *("Title", "Watch", "Warning", "gaps", "☐ drain <node> for $5", "then a | b", "typed after"),
-        *("runbook, web, bad", "A · firing · this shift: twice", "kubectl  get po"),
+        *("runbook, web, bad", "A · firing · This shift: twice", "kubectl  get po"),
     ]
     assert message.links == ["https://github.com/acme/oncall/blob/HEAD/runbooks/a.md", "https://x.example/a"]
     assert {"type": "text", "text": "a | b", "style": {"code": True}} in message.elements("text")
