@@ -5,7 +5,6 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -23,8 +22,7 @@ logger = logging.getLogger(__name__)
 
 MAX_BYTES = 8 * 2**20
 _CHUNK = 2**16
-# Wider than a shift's id, for the sake of files that people named: "2026-03-02.md", "2026-03-02 Night.md".
-_FILE_NAME = re.compile(r"(?:19|2[0-9])[0-9]{2}-[0-9]{2}-[0-9]{2}(?![0-9]).*\.md")
+_DATE = re.compile(r"(?:19|2[0-9])[0-9]{2}-[0-9]{2}-[0-9]{2}(?![0-9])")
 
 
 class Archive:
@@ -44,7 +42,7 @@ class Archive:
             name[:-3]: folder
             for folder in self._directories()
             for name in self._files(folder)
-            if _FILE_NAME.fullmatch(name) and _is_date(name[:10])
+            if name.endswith(".md") and is_dated(name)
         }
 
     @cached_property
@@ -138,7 +136,7 @@ class Archive:
         return self.start(shift_id), shift_id
 
     def _read_head(self, shift_id: str) -> RecordHead | None:
-        return read_head(decode(self.record(shift_id))) if shift_id in self.recorded else None
+        return usable_head(decode(self.record(shift_id))) if shift_id in self.recorded else None
 
     def _bytes(self, path: str) -> bytes:
         # Not textfile.read_text: with ten years to search, building a Path and a buffer for each file shows.
@@ -179,16 +177,29 @@ class Archive:
         newest = sorted((shift_id for shift_id in self.recorded if shift_id[11:] == name), reverse=True)[:3]
         if head := next(filter(None, map(self.head, newest)), None):
             shift = head.window.shift
-            with suppress(KeyError, ValueError):  # a zone that this machine does not know
-                start = shift.start.astimezone(ZoneInfo(shift.timezone)).time()
-                return Slot(name=name, start=start, timezone=shift.timezone)
+            start = shift.start.astimezone(ZoneInfo(shift.timezone)).time()
+            return Slot(name=name, start=start, timezone=shift.timezone)
         alike = self._slots.get(name.strip(" _-").lower())
         return alike or Slot(name=name, start=time(0), timezone=self.config.timezone)
 
 
-def _is_date(text: str) -> bool:
+def usable_head(record: str) -> RecordHead | None:
+    """None too for a record that parses, but names a shift or a zone that cannot exist."""
+    if not (head := read_head(record)):
+        return None
+    memory, carried = head.memory, head.carried
+    shift_ids = {said.shift for said in (*memory.tasks, *memory.comments, *carried.tasks)}
+    shift_ids.update(carried.awaited, carried.note_shifts.values(), carried.mention_shifts.values())
     try:
-        date.fromisoformat(text)
+        ZoneInfo(head.window.shift.timezone)
+    except (KeyError, ValueError, OSError):
+        return None
+    return head if all(map(is_dated, shift_ids)) else None
+
+
+def is_dated(name: str) -> bool:
+    """Wider than a shift's id, for the sake of files that people named: "2026-03-02", "2026-03-02 Night"."""
+    try:
+        return bool(_DATE.match(name) and date.fromisoformat(name[:10]))
     except ValueError:
         return False
-    return True

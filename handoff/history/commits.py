@@ -15,6 +15,8 @@ from handoff.history.edits import key, split
 _FORMAT = "%x01%P%x02%ct%x02%cN <%cE>%x02%aN <%aE>%x02%B%x02"
 _CHANGE = re.compile(r":\d+ \d+ (\w+) (\w+) (?:[AMT]|R\d+\0([^\0]+))\0([^\0]+\.md)\0")
 _TRAILER = re.compile(r"(?im)^co-authored-by:[ \t]*(.+)$")
+# `git merge --squash` lists the commits that it folds, whose authors are the writers; its own author only merged.
+_SQUASHED = re.compile(r"(?m)^Author: (.+)$")
 _BOT = re.compile(r"(?i)\[bot\]|(?:^|[-_ ])bot$|^(?:handoff|oncall-handoff|github|(?:github|gitea)[- ]actions)$")
 
 
@@ -101,6 +103,9 @@ class Commits:
             # The oldest commit of a shallow clone seems to have written every file.
             if not parents and self._shallow:
                 continue
+            co_authors = _TRAILER.findall(message)
+            if "Squashed commit of the following:" in message and (folded := _SQUASHED.findall(message)):
+                author, co_authors = folded[0], co_authors + folded
             files = _CHANGE.findall(raw)
             made = sum(not old.strip("0") for old, *_ in files)
             for old, new, former_path, path in files:
@@ -112,7 +117,7 @@ class Commits:
                     old=old if old.strip("0") else None,
                     new=new,
                     author=Identity.parse(author),
-                    co_authors=tuple(map(Identity.parse, _TRAILER.findall(message))),
+                    co_authors=tuple(map(Identity.parse, co_authors)),
                     committer=Identity.parse(committer),
                     at=datetime.fromtimestamp(int(seconds), UTC),
                     is_merge=" " in parents,

@@ -11,13 +11,12 @@ from functools import cached_property
 from heapq import nlargest
 
 from handoff.config import Config
-from handoff.document.record import read_head
 from handoff.domain.findings import AlertGroup, Findings
 from handoff.domain.memory import Acceptance, Carried, Memory, Note, Overdue, Recurrence, Review, Task
 from handoff.domain.record import AlertSummary, RecordHead
-from handoff.domain.shifts import SHIFT_ID, Previous, Shift
+from handoff.domain.shifts import Previous, Shift
 from handoff.history import comments
-from handoff.history.archive import Archive
+from handoff.history.archive import Archive, is_dated, usable_head
 from handoff.history.authors import Authors
 from handoff.history.notes import NoteIndex, comment_on, note_on
 from handoff.history.page import Page
@@ -43,7 +42,7 @@ class Past:
         # Ids differ in date by a day at most from the order of their starts, so only the nearest need a start.
         near = (self._day - timedelta(days=2)).isoformat()
         self._merged = {s for s in self._archive.folders if s < near or self._is_earlier(s)}
-        earlier = [review for review in reviews if _is_shift(review.shift) and self._is_earlier(review.shift)]
+        earlier = [review for review in reviews if is_dated(review.shift) and self._is_earlier(review.shift)]
         # A shift can have a closed pull request and a later one that is not.
         self._reviews = {review.shift: review for review in earlier if review.state != "closed"}
         self._closed = {review.shift for review in earlier} - set(self._reviews) - self._merged
@@ -272,15 +271,8 @@ class Past:
         return comments.acceptance(review, self._shift.engineers) if review else None
 
 
-def _is_shift(shift_id: str) -> bool:
-    try:
-        return bool(SHIFT_ID.fullmatch(shift_id)) and date.fromisoformat(shift_id[:10]).year in range(1900, 3000)
-    except ValueError:
-        return False
-
-
 def _page(review: Review) -> Page:
-    head = read_head(review.record) if review.record else None
+    head = usable_head(review.record) if review.record else None
     unreviewed = review.state == "open"
     return Page(review.shift, review.markdown or "", head, has_record=True, url=review.url, unreviewed=unreviewed)
 

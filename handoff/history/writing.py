@@ -11,6 +11,7 @@ from handoff.history.page import Page
 
 _LABEL = re.compile(r"^\*\*(?:What|Why|If it pages):\*\*\s*")
 _PRINTED_COMMENT = re.compile(r"\([^()]*\[[^\]]+\]\([^()]*\)[^()]*\)$")
+_QUOTED_NOTE = re.compile(r"\)(?:, unreviewed)?: “(.+)”\.?$")
 _TAG = re.compile(r"</?(?:details|summary)>")
 _ALIKE = 0.6
 # Pairing changed lines is quadratic; past this many pairs, the text was replaced and not edited.
@@ -192,4 +193,7 @@ def _new_words(old_line: str, new_line: str) -> str:
         cells = zip([*old.split("|"), *[""] * new.count("|")], new.split("|"), strict=False)
         return "; ".join(filter(None, (_new_words(before, after) for before, after in cells)))
     stem = old.rstrip(" .✦")
-    return new.removeprefix(stem).lstrip(" .,;:✦—–-") if stem and new.startswith(stem) else new
+    if stem and new.startswith(stem):
+        return new.removeprefix(stem).lstrip(" .,;:✦—–-")
+    corrected_note = _QUOTED_NOTE.search(new)
+    return corrected_note[1] if corrected_note else new

@@ -1,0 +1,175 @@
+"""Ten years of handoffs: what they cost `search` and `draft`. Run as `python -m benchmarks.history`.
+
+Every handoff is drafted by the real pipeline, a third are edited, and each is a commit. `draft` reads one instant
+loopback Alertmanager and nothing else, so history is as large a share of its time as it can ever be.
+"""
+
+import argparse
+import json
+import os
+import random
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from tests.support import facts
+from tests.support.oncall_repo import BOT, ROTA, OncallRepo, below, fired, note, start, tick
+
+SEARCH_ALLOWANCE = 1.0  # seconds over `handoff --help`
+DRAFT_ALLOWANCE = 1.5  # times a draft with no history
+NAMES = [
+    f"{service}{fault}" for service in ("Checkout", "Ledger", "Kafka", "Node") for fault in ("Down", "Slow", "Full")
+]
+OLDEST_NOTE = "Drain the zeppelin first."
+# An installed copy is compiled once, so the timed processes may keep their bytecode too.
+_ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+SEARCHES = {
+    "one old word": ["zeppelin"],
+    "no match": ["xylophone"],
+    "a word in every file": ["shift"],
+    "a phrase": ["--phrase", "drain the zeppelin"],
+    "a regex": ["--regex", r"zepp\w+ first"],
+    "CJK": ["再起動"],
+    "--alert": ["--alert", "AncientAlert"],
+    "--alert --human": ["--alert", "KafkaSlow", "--human"],
+    "--human, no match": ["--human", "monitored"],
+}
+
+
+def build(root: Path, handoffs: int) -> None:
+    dice = random.Random(1)
+    repo = OncallRepo(root, git=False)
+    last = (datetime.now(UTC) - start(0)) // timedelta(hours=12) - 2
+    numbers = range(last - handoffs + 1, last + 1)
+    commits = []
+    for number in numbers:
+        alerts = [
+            fired(name, number, dice.randrange(10), instance="a") for name in dice.sample(NAMES, dice.randrange(7))
+        ]
+        deploys = [
+            facts.deploy("checkout", f"2.{n}", start(number) + timedelta(hours=n)) for n in range(dice.randrange(4))
+        ]
+        if number == numbers[0]:
+            alerts.append(fired("AncientAlert", number, minutes=None))
+        pull = repo.draft(number, *alerts, deploys=deploys, forge=False)
+        repo.pulls.clear()
+        if number == numbers[0]:
+            pull.edit("alice", below("| `AncientAlert`", OLDEST_NOTE))
+        elif number % 3 == 0:
+            edits = [note(f"- {dice.choice(NAMES)}: restarted it (再起動), see OPS-{abs(number)}.")]
+            edits += [tick(task.text) for task in pull.memory.tasks[:-3]]
+            pull.edit(dice.choice(("alice", "bob")), *edits, *[note(f"- [ ] Chase {abs(number)}")] * (number % 4 == 0))
+        pull.merge("squash")
+        commits += [_commit(author, files, pull.record.window.now) for author, files in pull.commits]
+    # Git comes last, so no record knows an author, and the timed commands have to ask git for all of them.
+    _git(root, "init", "-qb", "main")
+    _git(root, "fast-import", "--quiet", stdin=b"".join(commits))
+
+
+def _git(root: Path, *args: str, stdin: bytes = b"") -> None:
+    subprocess.run(["git", "-C", root, *args], input=stdin, check=True)
+
+
+def _commit(author: str, files: dict[str, str], at: datetime) -> bytes:
+    message = "Draft" if author == BOT else "Edit"
+    head = f"commit refs/heads/main\ncommitter {author} <{author}@example.com> {at.timestamp():.0f} +0000\n"
+    changes = (f"M 644 inline {path}\ndata {len(text.encode())}\n{text}\n" for path, text in files.items())
+    return f"{head}data {len(message)}\n{message}\n{''.join(changes)}".encode()
+
+
+class Alertmanager(BaseHTTPRequestHandler):
+    def do_GET(self) -> None:
+        began = (datetime.now(UTC) - timedelta(days=2)).isoformat()
+        state = {"status": {"state": "active"}, "receivers": [{"name": "pager"}], "startsAt": began, "annotations": {}}
+        alerts = [
+            {"labels": {"alertname": name}, "fingerprint": name, **state} for name in ("AncientAlert", *NAMES[:5])
+        ]
+        config = "route: {receiver: pager}\nreceivers: [{name: pager, pagerduty_configs: [{}]}]"
+        replies = {"alerts": alerts, "status": {"config": {"original": config}, "uptime": began}}
+        body = json.dumps(replies.get(self.path.partition("?")[0].rpartition("/")[2], [])).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *args: object) -> None:
+        pass
+
+
+def run(directory: Path, args: list[str]) -> tuple[float, float, str]:
+    """Seconds on the clock, seconds of CPU, and the output of one whole process."""
+    before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-m", "handoff", *args], cwd=directory, env=_ENVIRONMENT, capture_output=True, text=True
+    )
+    wall, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+    if done.returncode:
+        sys.exit(f"handoff {' '.join(args)} exited with {done.returncode}: {done.stderr}")
+    return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done.stdout
+
+
+def measure(full: Path, empty: Path, rounds: int) -> bool:
+    draft = ["draft", "--no-model", "--config", "bench.toml"]
+    cases = {"--help": (full, ["--help"])}
+    cases |= {f"search, {name}": (full, ["search", *args]) for name, args in SEARCHES.items()}
+    cases |= {"draft, no history": (empty, draft), "draft": (full, draft)}
+    # A quick answer that is wrong would prove nothing. This also warms the file cache.
+    for name in ("search, one old word", "search, a phrase", "search, a regex", "search, --alert", "draft"):
+        if OLDEST_NOTE not in run(*cases[name])[2]:
+            sys.exit(f"{name} did not find the oldest note")
+    # In turns, so that a busy moment does not fall on one case alone.
+    turns = [{name: run(*case)[:2] for name, case in cases.items()} for _ in range(rounds)]
+    wall, cpu = ({name: statistics.median(turn[name][n] for turn in turns) for name in cases} for n in (0, 1))
+
+    print(f"{f'median of {rounds}':<32}{'clock':>8}{'CPU':>8}")
+    met = True
+    for name in cases:
+        verdict = ""
+        if name.startswith("search"):
+            over = [times[name] - times["--help"] for times in (wall, cpu)]
+            verdict = f"{over[0]:+.2f} s over --help (CPU {over[1]:+.2f} s), at most {SEARCH_ALLOWANCE} s"
+            met &= over[0] <= SEARCH_ALLOWANCE
+        elif name == "draft":
+            ratio = [times[name] / times["draft, no history"] for times in (wall, cpu)]
+            verdict = f"{ratio[0]:.2f} times (CPU {ratio[1]:.2f}), at most {DRAFT_ALLOWANCE}"
+            met &= ratio[0] <= DRAFT_ALLOWANCE
+        print(f"{name:<32}{wall[name]:>6.2f} s{cpu[name]:>6.2f} s  {verdict}")
+    print("Every target was met." if met else "A target was missed.")
+    return met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--handoffs", type=int, default=7300)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--keep", type=Path, help="build the history here, or use the one that is here")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, ThreadingHTTPServer(("127.0.0.1", 0), Alertmanager) as server:
+        full, empty = options.keep or Path(scratch, "full"), Path(scratch, "empty")
+        if not full.exists():
+            print(f"Drafting {options.handoffs:,} handoffs, which takes a few minutes…", file=sys.stderr)
+            build(full, options.handoffs)
+        empty.mkdir()
+        _git(empty, "init", "-q")
+        (full / "bench.toml").write_text(f'{ROTA}[[alertmanager]]\nurl = "http://127.0.0.1:{server.server_port}"\n')
+        shutil.copy(full / "bench.toml", empty)
+        files = list(full.glob("handoffs/*.md"))
+        print(f"{len(files):,} handoffs, {sum(file.stat().st_size for file in files) / 2**20:.1f} MB of Markdown")
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            return 0 if measure(full, empty, options.rounds) else 1
+        finally:
+            server.shutdown()
+
+
+if __name__ == "__main__":
+    sys.exit(main())
