@@ -61,8 +61,8 @@ class Trace:
         self.states = earlier.states + self.states
 
 
-def spacing(steps: Iterable[int]) -> int | None:
-    """The evaluation interval that the distances between samples suggest, if they suggest one."""
+def spacing(steps: Iterable[int], *, sure: bool = False) -> int | None:
+    """The evaluation interval that the distances between samples suggest, if any. `sure`: none spans a flap."""
     seen: Counter[int] = Counter()
     for step, times in Counter(steps).items():
         seen[round(step, -3 if step > 4500 else -2)] += times  # vmalert and Thanos jitter
@@ -73,7 +73,8 @@ def spacing(steps: Iterable[int]) -> int | None:
     # An alert that flaps can be away more often than it stays, but then by whole intervals.
     step = min(step for step in seen if usual % step == 0 and seen[step] * 10 >= seen[usual])
     # Two samples far apart are two short episodes, not one of a slow rule.
-    return step if step <= MINUTE or (seen[step] >= 2 and step <= 15 * MINUTE) or seen[step] >= 5 else None
+    repeated = seen[step] >= (2 if step <= 15 * MINUTE else 5)
+    return step if sure or repeated or step <= MINUTE else None
 
 
 def distances(times: Sequence[int]) -> Iterable[int]:

@@ -133,12 +133,12 @@ class Inspector:
         broken = {key: trace for key, trace in traces.items() if len(trace.runs) > 1}
         for restart in self._restarts() if broken else ():
             across = {
-                key: (before.last, Hole(before.last + trace.interval, max(restart, trace.resumed(before, after))))
+                key: (before.last, Hole(before.last + trace.interval, min(after.first, back + 2 * trace.interval)))
                 for key, trace in broken.items()
                 for before, after in pairwise(trace.runs)
-                # Replaying the write-ahead log comes between the start and the first evaluation.
+                # Replaying the write-ahead log comes before the first evaluation, and the first two are not stored.
                 if before.last < restart < after.first
-                and trace.resumed(before, after) <= restart + _NEAR + 3 * trace.interval
+                and (back := max(restart, trace.resumed(before, after))) <= restart + _NEAR + 3 * trace.interval
             }
             if across:
                 stopped = max(last for last, _ in across.values())

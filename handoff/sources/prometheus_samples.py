@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, groupby, pairwise
+from statistics import multimode
 from typing import NamedTuple
 
 from handoff.analysis.episodes import MINUTE, Run, Trace, cut, distances, join, spacing
@@ -60,10 +61,13 @@ class _Samples:
         ]
 
     def interval(self) -> int | None:
-        if self.states:  # two samples of one activation cannot be a flap apart
-            steps = [b[0] - a[0] for a, b in pairwise(self.states) if a[1] == b[1]]
-            return spacing(steps * 5)
-        return spacing(distances(sorted(self.times + self.markers) if self.markers else self.times))
+        shown = spacing(distances(sorted(self.times + self.markers) if self.markers else self.times))
+        if not self.states:
+            return shown
+        # Two samples of one activation cannot be a flap apart, however far apart they are.
+        if certain := spacing([b[0] - a[0] for a, b in pairwise(self.states) if a[1] == b[1]], sure=True):
+            return min(certain, shown or certain)
+        return shown if self.markers or len(self.states) < len(self.times) else None
 
 
 def read_traces(
@@ -240,9 +244,11 @@ class _Reader:
             else:
                 unsure[key] = whole
         # With neither a rule nor states to go by, other instances of the alert know best, then other alerts.
-        usual = spacing(list(shown.values()) * 5) or _USUAL_INTERVAL
+        usual = min(multimode(shown.values()), key=lambda step: abs(step - _USUAL_INTERVAL), default=_USUAL_INTERVAL)
         for key, samples in unsure.items():
-            self._keep_raw(key, samples, shown.get(name_of(key)) or min(usual, MINUTE))
+            # Each of these states is an activation of its own, with an evaluation missing before the next.
+            halves = [(b[0] - a[0]) // 2 or 1 for a, b in pairwise(samples.states)]
+            self._keep_raw(key, samples, min([shown.get(name_of(key)) or min(usual, MINUTE), *halves]))
 
     def _keep_raw(self, key: Key, samples: _Samples, interval: int) -> None:
         if samples.times:

@@ -13,6 +13,7 @@ from handoff.sources.promql import Store, millis, too_heavy
 DAY = 24 * HOUR
 
 _CELLS = 100
+_RECENT = 10 * MINUTE
 _SHORTEST_SLICE = 6 * HOUR
 
 
@@ -42,11 +43,14 @@ def read(store: Store, settings: SloSettings, window: Window, policy: Policy) ->
         bad_period = (part_period or 0) + first_errors
 
     covered = held(store, total, period, end)
-    if settings.good and (held(store, part, period, end) or period) < (covered or period) * 0.98:
-        # As when `le="1"` became `le="1.0"`: all events from before then would count as bad.
-        bad_period = None
-        if held(store, part, shift, end) and not held(store, total, shift, end):
+    if settings.good:
+        # When `le="1"` becomes `le="1.0"`, the events on one side of the change would all count as bad.
+        good_for = held(store, part, period, end) or period
+        began_late = good_for < (covered or period) * 0.98
+        ended_early = store.number(f"{_exists(total, _RECENT)} unless {_exists(part, _RECENT)}", end)
+        if ended_early or (began_late and good_for < shift):
             return [blank(settings, "the good-events query matched only part of this shift")]
+        bad_period = None if began_late else bad_period
     counts = {
         "bad_shift": bad_shift,
         "total_shift": max(total_shift, bad_shift),
@@ -85,19 +89,20 @@ def held(store: Store, selector: str, period: int, end: int) -> int | None:
     """For how long before `end` the store has had these series; None if for the whole period, give or take 1%."""
     start, cell = end - period, period // _CELLS
 
-    def exists(length: int) -> str:
-        return f"count(last_over_time({selector}[{length}ms]))"
-
-    if store.number(exists(cell), start + cell):
+    if store.number(_exists(selector, cell), start + cell):
         return None
     # Each pass finds the first of a hundred cells that holds a sample, and the next looks inside that one.
     while cell >= 1000:
-        rows = store.query_range(exists(cell), start + cell, start + _CELLS * cell, cell)
+        rows = store.query_range(_exists(selector, cell), start + cell, start + _CELLS * cell, cell)
         if not (rows and rows[0]["values"]):
             break
         start = max(start, round(rows[0]["values"][0][0] * 1000) - cell)
         cell //= _CELLS
     return max(end - start, MINUTE)
+
+
+def _exists(selector: str, length: int) -> str:
+    return f"count(last_over_time({selector}[{length}ms]))"
 
 
 def _first_errors(store: Store, bad: str, total: str, length: int, end: int) -> float:

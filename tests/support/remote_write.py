@@ -87,7 +87,7 @@ def write(server, *groups):
         batch = bytearray()
         for labels, samples in everything:
             if part := samples[bisect_left(samples, (since,)) : bisect_left(samples, (since + _WEEK,))]:
-                batch += _field(1, _labels(labels) + b"".join(map(_sample, part)))
+                batch += _field(1, _labels(labels) + _samples(part))
             if len(batch) > _BATCH_BYTES:
                 _send(server, batch)
                 batch = bytearray()
@@ -130,10 +130,14 @@ def _labels(labels):
     return b"".join(_field(1, _field(1, name.encode()) + _field(2, str(value).encode())) for name, value in pairs)
 
 
+def _samples(samples):
+    pack = struct.Struct("<d").pack
+    return b"".join([_up_to_value(at) + (_STALE_BITS if value is STALE else pack(value)) for at, value in samples])
+
+
 @lru_cache(maxsize=2**16)
-def _sample(sample):
-    at, value = sample
-    return _field(2, b"\x09" + (_STALE_BITS if value is STALE else struct.pack("<d", value)) + b"\x10" + _varint(at))
+def _up_to_value(at):
+    return _field(2, b"\x10" + _varint(at) + b"\x09" + bytes(8))[:-8]
 
 
 def _field(number, content):

@@ -1,0 +1,64 @@
+"""A real Prometheus that evaluates its own rules, once a second."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+from handoff.domain.shifts import Shift, Window
+from tests.support.remote_write import series, write
+from tests.support.servers import Prometheus, wait_for
+from tests.support.store_proxy import collect
+
+
+def until_now():
+    now = datetime.now(UTC)
+    shift = Shift(id="2026-03-02-day", name="day", start=now - timedelta(hours=1), end=now + timedelta(hours=1))
+    return Window(shift=shift, next_shift=shift, now=now, since=shift.start)
+
+
+def group(*rules):
+    return [{"name": "live", "interval": "1s", "rules": list(rules)}]
+
+
+def wait_for_samples(server, name, count=3):
+    since = time.time()
+
+    def enough():
+        query = f'ALERTS{{alertname="{name}",alertstate="firing"}}[10m]'
+        rows = server.client.get("/api/v1/query", params={"query": query}).json()["data"]["result"]
+        return sum(at > since for row in rows for at, _ in row["values"]) >= count
+
+    wait_for(enough, f"{name} to fire")
+
+
+def test_a_restart_in_the_middle_of_an_alert_is_one_episode_and_a_gap(tmp_path):
+    rules = group({"alert": "Down", "expr": "vector(1)"}, {"alert": "Held", "expr": "vector(1)", "for": "2s"})
+    with Prometheus(tmp_path, rule_groups=rules) as server:
+        wait_for_samples(server, "Held")
+        server.stop()
+        stopped = datetime.now(UTC)
+        server.start()
+        wait_for_samples(server, "Held")
+        evidence = collect(server, until_now())
+    (history,) = evidence.histories
+    assert [(len(each.episodes), each.episodes[0].end) for each in history.series] == [(1, None), (1, None)]
+    assert all(each.episodes[0].start < stopped for each in history.series)
+    (gap,) = evidence.gaps
+    assert (gap.topic, gap.partial) == ("history", True)
+    assert gap.error.startswith("Blind: ") and "it restarted" in gap.error
+    assert "restarted at" in evidence.remarks[0]
+
+
+def test_a_rule_that_starts_to_fail_has_not_recovered(tmp_path):
+    # A second series on the right makes the match ambiguous, which is an error.
+    rules = group({"alert": "Fragile", "expr": "vector(1) * on () source"})
+    with Prometheus(tmp_path, rule_groups=rules) as server:
+        write(server, series("source", [(time.time(), 1)], copy="1"))
+        wait_for_samples(server, "Fragile")
+        write(server, series("source", [(time.time(), 1)], copy="2"))
+        wait_for(lambda: '"health":"err"' in server.client.get("/api/v1/rules").text, "the rule to fail")
+        window = until_now()
+        # Long after its last sample could merely be late.
+        evidence = collect(server, window.model_copy(update={"now": window.now + timedelta(minutes=20)}))
+    (fragile,) = evidence.histories[0].series
+    assert [episode.end for episode in fragile.episodes] == [None]
+    assert any(gap.error.startswith("RuleError: the rule Fragile cannot be evaluated now: ") for gap in evidence.gaps)
