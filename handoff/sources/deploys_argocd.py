@@ -93,7 +93,7 @@ def read(settings: DeploySettings, window: Window, job: Job) -> Reading:
         raise SourceError(
             "NoData",
             "Argo CD lists no such application",
-            remedy="Check apps, projects and selector, and that the token may `get` applications.",
+            remedy="Check apps, projects and selector, and that the token may get applications.",
         )
     if cut := [application.metadata.name for application in ours if _is_cut(application, reach(window).start)]:
         errors.append(

@@ -109,7 +109,7 @@ class _Deployments:
             raise SourceError(
                 "TooMany",
                 f"only the newest {MAX_STATUS_REQUESTS} deployments of {self._repository.name} were read",
-                remedy="Narrow them with `environments`.",
+                remedy="Narrow them with environments.",
             )
         self._requests = requests
         statuses = self._repository.each(_Status, f"deployments/{deployment.id}/statuses")

@@ -61,7 +61,7 @@ class Repository:
                 f"HTTP {reply.status}",
                 f"{reply.origin} does not show the {path} of {self.name}",
                 status=reply.status,
-                remedy=f"Check repo, and that the token has `{self._permission}: read` there.",
+                remedy=f"Check repo, and that the token has “{self._permission}: read” there.",
             )
         items = reply.checked().json()
         if not isinstance(items, list):

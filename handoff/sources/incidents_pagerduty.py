@@ -97,5 +97,5 @@ def _each(http: Http, params: Params) -> Iterator[_Incident]:
             return
         offset += len(page.incidents)
     raise SourceError(
-        "TooMany", f"only the newest {offset:,} incidents were read", remedy="Narrow them with `services` or `teams`."
+        "TooMany", f"only the newest {offset:,} incidents were read", remedy="Narrow them with services or teams."
     )

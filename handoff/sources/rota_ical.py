@@ -48,13 +48,13 @@ def read(settings: CalendarSettings, window: Window, job: Job) -> Reading:
         if logins := tuple(sorted({login for turn in holding for login in turn.who.logins})):
             engineers[shift] = logins
         errors += [
-            f"UnknownPerson: the calendar has “{turn.who.called}” on call. Add that to `names` under [people.LOGIN]."
+            f"UnknownPerson: the calendar has “{turn.who.called}” on call. Add that to names under [people.LOGIN]."
             for turn in holding
             if not turn.who.logins
         ][:3]
         if not holding:
             errors.append(f"NoData: the calendar has nobody on call at the {edge} of {shift}")
-    gaps = (Gap(source="rota calendar", topic="rota", error=e, partial=bool(engineers)) for e in dict.fromkeys(errors))
+    gaps = (Gap(source="rota calendar", topic="rota", error=e, partial=True) for e in dict.fromkeys(errors))
     return Reading(engineers=engineers, gaps=tuple(gaps))
 
 

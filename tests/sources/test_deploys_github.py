@@ -94,7 +94,7 @@ def test_a_cap_is_a_partial_gap_and_keeps_the_newest(github, read, monkeypatch, 
 
 
 def test_a_refusal_names_the_permission_and_a_rate_limit_does_not(github, read):
-    assert "`deployments: read`" in errors(read('repo = "acme/private"'))[0]
+    assert "“deployments: read”" in errors(read('repo = "acme/private"'))[0]
     github.interfere = lambda *_: reply({"message": "API rate limit exceeded"}, 403, {"X-RateLimit-Remaining": "0"})
     assert errors(read())[0].startswith("RateLimited")
 

@@ -74,7 +74,7 @@ def test_a_login_is_never_guessed_and_a_stranger_is_named(read, name):
     found = read(calendar(DAY, event(f"On Call - {name} - Payments", "0302T1800", "0302T2000"), NIGHT))
     assert who(found) == "→bob"
     assert errors(found) == [
-        f"UnknownPerson: the calendar has “{name}” on call. Add that to `names` under [people.LOGIN]."
+        f"UnknownPerson: the calendar has “{name}” on call. Add that to names under [people.LOGIN]."
     ]
 
 
