@@ -1,6 +1,7 @@
 """`handoff eval`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -11,6 +12,7 @@ from handoff.document.wording import count, percent
 from handoff.domain.errors import UsageError
 from handoff.evaluation import cases, evaluate
 from handoff.evaluation.scores import Evaluation
+from handoff.job import Job
 
 _MEASURES = ("grounding", "completeness", "calibration")
 
@@ -21,6 +23,7 @@ _MEASURES = ("grounding", "completeness", "calibration")
     "--composer", type=click.Choice(["model", "rules"]), help="[default: the model, if there are credentials]"
 )
 @click.option("--no-model", is_flag=True, help="The same as --composer rules.")
+@click.option("--model", metavar="NAME", help="Score this model instead of the one in the config.")
 @click.option("--last", type=click.IntRange(min=1), metavar="N", help="Score only the newest N shifts.")
 @click.option(
     "--min-acceptance",
@@ -30,7 +33,13 @@ _MEASURES = ("grounding", "completeness", "calibration")
     help="Fail if the model's reply is used for less than this share of the shifts.",
 )
 def eval_command(
-    app: App, paths: tuple[Path, ...], composer: str | None, no_model: bool, last: int | None, min_acceptance: float
+    app: App,
+    paths: tuple[Path, ...],
+    composer: str | None,
+    no_model: bool,
+    model: str | None,
+    last: int | None,
+    min_acceptance: float,
 ) -> int:
     """Score a composer's grounding, completeness and calibration.
 
@@ -47,12 +56,18 @@ def eval_command(
     shifts = cases.at_paths(paths) if paths else cases.bundled()
     if not shifts:
         raise UsageError("Nothing was scored: no shift could be read", remedy="Name a record or a fixture.")
-    result = evaluate(shifts[-(last or 0) :], app.job, use_model=use_model, least_acceptance=min_acceptance)
+    job = _with_model(app.job, model) if model else app.job
+    result = evaluate(shifts[-(last or 0) :], job, use_model=use_model, least_acceptance=min_acceptance)
     if app.as_json:
         app.print_json(result)
     else:
         app.print("\n".join([*_table(result), "", *_summary(result)]))
     return DONE if result.passed else FAILED
+
+
+def _with_model(job: Job, name: str) -> Job:
+    settings = job.config.model.model_copy(update={"name": name})
+    return replace(job, config=job.config.model_copy(update={"model": settings}))
 
 
 def _table(result: Evaluation) -> Iterator[str]:

@@ -12,9 +12,10 @@ UNSOURCED = "advice that no note, runbook or config gives"
 
 _STEPS = [re.compile(rf"(?i)(?<![\w-])(?:{spellings})(?![\w-])") for spellings in STEPS.values()]
 _AGAINST = re.compile(r"(?i)(?:\b(?:not|never|no|avoid|without|rather than|instead of|against)|n't)\b(?: \S+){0,3} $")
+_DOUBT = re.compile(r"(?i)\bonly (?:buys|delays|hides|masks)|(?:not|n't|never) (?:help|work|fix)|useless|worse")
 # Outside the action, the same verbs also describe: "the pods keep restarting".
 _URGING = re.compile(
-    r"(?i)(?:^ ?|[,:] |\b(?:should|must|please|just|then|so|consider|try|recommend|suggest|(?:can|may)(?: safely)? be"
+    r"(?i)(?:^ ?|[,:] |\b(?:should|must|please|just|then|so|consider|try|recommend|suggest|(?:can|may|should|must)(?: safely)? be"
     r"|you can|(?:need|needs|have|safe|best|ready|prepare|is) to|safely) )$"
 )
 
@@ -30,7 +31,11 @@ def check_advice(passage: Passage, sources: Sequence[Fact], *, is_action: bool) 
             if not is_action and (describes or not _URGING.search(before)):
                 continue
             # Warning against a step is safe, unless it is the very step that the source advises.
-            if against not in given and (not against or (given and not _doubted(said, step))):
+            if against:
+                sourced = given != {False} or _doubted(said, step)
+            else:
+                sourced = False in given and (describes or not _doubted(said, step))
+            if not sourced:
                 yield Problem(UNSOURCED, passage.excerpt(*match.span()))
 
 
@@ -41,4 +46,4 @@ def _against(text: str, position: int) -> bool:
 def _doubted(said: str, step: re.Pattern[str]) -> bool:
     """As in "Clearing logs only buys an hour"."""
     sentences = (sentence for sentence in re.split(r"[.;]", said) if step.search(sentence))
-    return any(re.search(r"(?i)\b(?:only|not|never|useless|worse)\b|n't", sentence) for sentence in sentences)
+    return all(_DOUBT.search(sentence) for sentence in sentences)

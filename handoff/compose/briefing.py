@@ -141,8 +141,8 @@ class Briefing:
         make = self._catalogue
         yield from (make.guidance(group.name, action) for action in self.findings.actions.get(group.name, ()))
         for pair in islice(make.timings.get(group.name, {}).values(), 2):
-            yield make.timing(group.name, pair)
             yield from (make.deploy(deploy) for deploy in self.findings.deploys if deploy.id == pair.deploy)
+            yield make.timing(group.name, pair)
 
     def _admit(self, fact: Fact) -> None:
         key = (fact.kind, id(fact.subject), fact.alerts)

@@ -69,8 +69,6 @@ class Line:
                 on=self._wait_after, attempts=ATTEMPTS, timeout=None, wait_initial=1, wait_max=2, wait_jitter=0.5
             ):
                 with attempt:
-                    if not self.deadline.remaining:
-                        raise TimeoutError
                     body = self.deadline.run(lambda: self._send(request))
         except Exception as error:  # the SDK and three clouds' libraries share no base class, and none may stop a run
             raise self._explain(error) from error
@@ -78,10 +76,12 @@ class Line:
 
     def _send(self, request: dict[str, Any]) -> bytes:
         self._client = self._client or self._access.connect()
+        if not (remaining := self.deadline.remaining):
+            raise TimeoutError  # whoever asked has given up, so nothing is sent
         self.requests += 1
         # Raw, because the SDK hands back a web page as a str and `{}` as a message of Nones.
         messages = self._client.messages.with_raw_response
-        return bytes(messages.create(**request, timeout=self.deadline.remaining or 0.001).http_response.content)
+        return bytes(messages.create(**request, timeout=remaining).http_response.content)
 
     def _wait_after(self, error: BaseException) -> bool | float:
         """Whether to try again or, as a number, after how many seconds. No wait outlasts the deadline."""

@@ -16,11 +16,12 @@ CALM = "calm words about a shift that is not quiet"
 
 _NEGATION = re.compile(r"(?i)(?:\b(?:not|never|no|nothing|none|neither|nor|without|yet to|cannot)|n't)\b")
 _SUPPOSITION = re.compile(
-    r"(?i)\b(?:if|unless|until|when|whenever|once|whether|should|may|might|could|would|can|will|to|likely|expect"
-    r"|confirm|check|verify|assume|usually|often|tends?|typically)\b"
+    r"(?i)\b(?:if|unless|until|when|whenever|once|whether|should|may|might|could|would|can|will|likely|expect\w*"
+    r"|confirm|check|verify|assume|usually|often|tends?|typically|wait|needs?|risks?|avoid|prevent)\b"
 )
 _CONDITION = re.compile(r"(?i)\b(?:if|unless|until|before|while|when|once|should|without)\b")
-_EARLIER = re.compile(r"(?i)\b(?:earlier|before|again|each time|returned|came back|re-?fired|then|some|others?)\b")
+# An alert that is firing may have cleared before, or on some of its instances.
+_RELAPSE = re.compile(r"(?i)\b(?:earlier|again|returned|c[ao]mes? back|is back|re-?fired|on (?:some|others?))\b")
 _EVERY_ALERT = re.compile(
     r"(?i)\b(?:nothing|everything|the rest|the others|(?:no|all|every)(?: the)?(?: other| remaining)? alerts?)\b"
 )
@@ -71,9 +72,10 @@ def _repeated(group: AlertGroup, findings: Findings) -> bool:
 
 
 _RESOLVED = _Claim(
-    r"(?:self-|auto-)?resolved|cleared|recovered|subsided|(?:been|is|was|now) (?:fixed|mitigated)|stopped firing"
+    r"(?:self-|auto-)?resolved|cleared|recovered|subsided|(?:been|is|was|now) (?:fixed|mitigated|solved)"
+    r"|stopped firing|(?:(?<=\bit )|(?<=alert )|(?<=Ⓐ ))(?:has )?(?:stopped|ended)(?=[.,;]|$| at\b)"
     r"|no longer (?:firing|active|an issue)|back to normal|(?:went|gone) away|(?:is|are)(?: now)? (?:over(?=[.,;]|$)"
-    r"|healthy|fine)",
+    r"|healthy|fine|ok)",
     _resolved,
     _firing,
 )
@@ -82,7 +84,8 @@ _CLAIMS = (
     _RESOLVED,
     _PAGES,
     _Claim(
-        rf"(?:{_BE}(?: still)?|still) (?:firing|active|ongoing)(?! (?:on and off|intermittently|repeatedly))|unresolved",
+        rf"(?:{_BE}(?: still)?|still) (?:firing|active|ongoing)(?! (?:on and off|intermittently|repeatedly))"
+        r"|unresolved",
         _firing,
         _resolved,
     ),
@@ -103,11 +106,12 @@ _CLAIMS = (
     _Claim(r"for the first time", _opposite(_seen_before), _repeated),
 )
 _CAUSE = re.compile(
-    r"(?i)\b(?:caus(?:ed|ing|es(?! (?:is|are)\b))|(?:triggered|introduced|brought on|driven) by|to blame|culprit|broke"
-    r"|responsible for|(?:result|consequence) of|stems? from|resulted (?:in|from)|cause (?:is|was)(?! (?:still |not |un))"
+    r"(?i)\b(?:caused|(?:triggered|introduced|brought on|driven) by|to blame|culprit|broke"
+    r"|responsible for|(?:result|consequence) of|stems? from|resulted (?:in|from)"
+    r"|cause (?:is|was)(?! (?:still |not |un))"
     r"|(?:is|was|as) (?:the|its|a) (?:\w+ )?cause|(?:bad|faulty|broken|buggy) (?:deploy|release|rollout|version)"
     r"|(?:due to|because of|owing to)(?! (?:end|expire|lapse|lift|page|run|come|(?:the|a|its|that) (?:silence|timing)))"
-    rf")\b|(?:deploy|release|rollout|{DEPLOY}) (?:triggered|introduced|led to)\b"
+    rf")\b|(?:deploy|release|rollout|{DEPLOY}) (?:triggered|introduced|led to|causes|is causing)\b"
 )
 _CALM = re.compile(
     r"(?i)\b(?:(?:quiet|calm|uneventful|clean) (?:shift|day|night)|shift (?:was|is|has been) (?:quiet|calm|uneventful)"
@@ -118,14 +122,18 @@ _DISMISSAL = re.compile(
     r"(?i)\b(?:no action (?:is )?(?:needed|required)|needs? no (?:action|attention)|false (?:alarm|positive)|harmless"
     r"|benign|no (?:customer|user) impact)\b"
 )
+_DENIALS = {
+    "silence": r"no silences? (?:ends?|expires?)(?=[.,;]| next| tonight)|silence (?:lasts|runs) (?:beyond|past) your",
+    "deploy": r"nothing (?:was|has been) deployed|there (?:was|were) no deploys?(?=[.,;])",
+}
 # An event, and whether a fact bears it out.
 _EVENTS: list[tuple[str, Callable[[Fact], bool]]] = [
     (
-        r"(?:after|following|follows|followed|since) (?:a|the|that|its|this) (?:\S+ ){0,2}(?:deploy\w*|release|rollout)",
+        r"(?:after|follow(?:ing|s|ed)|since) (?:a|the|that|its|this) (?:\S+ ){0,2}(?:deploy\w*|release|rollout)",
         lambda fact: fact.kind in ("deploy", "timing"),
     ),
     (
-        r"(?:was|were|been|already) (?:rolled back|reverted)",
+        r"rolled back|reverted",
         lambda fact: fact.kind == "deploy" and fact.subject.outcome == "rollback",
     ),
     (
@@ -135,6 +143,11 @@ _EVENTS: list[tuple[str, Callable[[Fact], bool]]] = [
     (
         r"budget (?:is|was|has been)(?: now| already)? (?:exhausted|spent|gone|used up)",
         lambda fact: fact.kind == "budget" and "exhausted" in fact.traits,
+    ),
+    (r"(?:was|been|is) (?:acknowledged|escalated|restarted|drained|swapped|replaced)", lambda fact: False),
+    (
+        r"(?:began|started|fired)(?: firing)? before (?:a|the|that) (?:\S+ ){0,2}(?:deploy\w*|release|rollout)",
+        lambda fact: fact.kind == "deploy" and not fact.alerts,
     ),
     (r"silence (?:ends|expires|lifts|lapses)|comes? off silence", lambda fact: fact.kind == "silence"),
     (r"silence (?:has |already |has already )?(?:ended|expired)", lambda fact: "has_ended" in fact.traits),
@@ -159,8 +172,13 @@ def check_claims(passage: Passage, cited: Sequence[Fact], findings: Findings, *,
         yield from (problem(STATE, m) for m in found(claim.pattern) if not _true(claim, m, passage, cited, findings))
     for pattern, bears_out in _EVENTS:
         for match in found(pattern):
-            if _asserted(passage, match) and not any(map(bears_out, cited)):
+            # What a person wrote may be passed on in their words.
+            if _asserted(passage, match) and not any(map(bears_out, cited)) and match[0].lower() not in said.lower():
                 yield problem(EVENT, match)
+    for kind, in_the_shift in (("silence", findings.silences), ("deploy", findings.deploys)):
+        # Of one alert, a denial may be true although the shift has silences and deploys.
+        if in_the_shift and (headline or any(fact.kind == kind for fact in cited)):
+            yield from (problem(EVENT, match) for match in found(_DENIALS[kind]))
     yield from (problem(EVENT, match) for match in _false_incidents(passage, cited, findings))
     for match in found(_CAUSE):
         start, end = passage.clause(match.start())
@@ -195,7 +213,9 @@ def _true(claim: _Claim, match: re.Match[str], passage: Passage, cited: Sequence
     start, end = passage.clause(at)
     before = _lead_up(passage, match)
     recent = " ".join(before.split()[-4:])
-    if _SUPPOSITION.search(recent) or re.search(r"(?i)\b(?:if|unless|whether|until)\b", before):
+    if _SUPPOSITION.search(recent) or re.search(
+        r"(?i)\b(?:if|unless|whether|until|no (?:sign|evidence)|nothing \w+s that)\b", before
+    ):
         return True
     denied = bool(_NEGATION.search(f"{recent} {match[0].replace('no longer', '')}"))
     test = claim.fails if denied else claim.holds
@@ -203,21 +223,21 @@ def _true(claim: _Claim, match: re.Match[str], passage: Passage, cited: Sequence
         sentence = re.split(r"[.;]", text[:at])[-1] + re.split(r"[.;]", text[at:])[0]
         if denied and _CONDITION.search(sentence):
             return True
-        if re.search(r"(?i)\b(?:if|should|when) (?:it|they) (?:returns?|fires?|comes? back|recurs?)", sentence):
+        if re.search(r"(?i)\b(?:if|should|when) (?:\S+ ){1,3}(?:returns?|fires?|comes? back|recurs?)", sentence):
             return True
 
     last_name = text.rfind(ALERT, start, at)
     if everyone := _EVERY_ALERT.search(text, max(start, last_name), at):
         groups = list(findings.groups.values())
         if re.search(r"(?i)\b(?:else|others?|rest|remaining)\b", text[everyone.start() : end]):
-            named = {name for fact in cited for name in fact.alerts}
+            named = {name for fact in cited if fact.kind in ("alert", "silence") for name in fact.alerts}
             groups = [group for group in groups if group.name not in named and group.state in ("firing", "resolved")]
         return all(test(group, findings) for group in groups)
     nouns = list(_OTHER_SUBJECT.finditer(before[before.rfind(ALERT) + 1 :]))
     if nouns and claim is not _PAGES and not re.search(r"(?i)\b(?:it|and|alert)\b", before.rpartition(nouns[-1][0])[2]):
         return True
 
-    if claim is _RESOLVED and not denied and _EARLIER.search(re.split(r"[.;]", text[start:])[0]):
+    if claim is _RESOLVED and not denied and _RELAPSE.search(re.split(r"[.;]", text[at:])[0]):
         return _judge(lambda group, _: any(episode.end for episode in group.episodes), match, passage, cited, findings)
     return _judge(test, match, passage, cited, findings)
 

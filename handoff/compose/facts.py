@@ -137,7 +137,8 @@ class Catalogue:
         traits: dict[str, str | bool] = {"basis": budget.basis, "at_risk": at_risk(budget)}
         if left is not None and left <= 0:
             traits["exhausted"] = True
-        return Fact("budget", budget, (budget.id,), values, traits)
+        alerts = (name for name, group in self.findings.groups.items() if budget.name in group.lead.labels.values())
+        return Fact("budget", budget, (budget.id,), values, traits, frozenset(alerts))
 
     def deploy(self, deploy: Deploy) -> Fact:
         values = _values(
@@ -159,7 +160,9 @@ class Catalogue:
         return Fact("timing", pair, (pair.deploy,), values, traits, frozenset([name]), history=True)
 
     def guidance(self, name: str, action: Action) -> Fact:
-        commands = [piece for piece in with_code_spans(action.text) if piece.kind == "code"][:_MOST_COMMANDS]
+        # Anyone can write a silence's comment, so a command in one is never offered as a step.
+        spans = () if action.origin == "silence" else with_code_spans(action.text)
+        commands = [piece for piece in spans if piece.kind == "code"][:_MOST_COMMANDS]
         values = _values(author=action.author, **{f"code{n}": (piece,) for n, piece in enumerate(commands, 1)})
         traits: dict[str, str | bool] = {"from": action.origin}
         if action.note:

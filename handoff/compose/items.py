@@ -30,7 +30,8 @@ def watch_item(
     say: Phrases, cited: Sequence[Fact], what: Prose, why: Prose, advice: Prose, source: Fact | None
 ) -> WatchItem:
     about = subjects(cited)
-    names = tuple(dict.fromkeys(alert for fact in about if fact.kind != "deploy" for alert in sorted(fact.alerts)))
+    alerting = (fact for fact in about if fact.kind in ("alert", "silence"))
+    names = tuple(dict.fromkeys(alert for fact in alerting for alert in sorted(fact.alerts)))
     unsilenced = (id for fact in about if fact.kind == "silence" for id in fact.subject.deciding)
     return WatchItem(
         title=_title(say, about),

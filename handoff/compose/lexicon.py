@@ -45,6 +45,7 @@ ORDINARY_BEGINNINGS = _words("per single same cross multi non pre in self")
 NOT_NAMES = _words("""
     the a an its their your our his her this that these those them it you whoever someone anyone for about whether if
     what why how when before after around now hand mistake then design default and or to is was in on at
+    details information
 """)
 
 # Steps that change something, and the ways to spell each. Looking, checking and asking need no source.
@@ -52,14 +53,17 @@ STEPS = {
     "restart": r"restart\w*|reboot\w*|bounc(?:e|ing)|recycl(?:e|ing)|power.cycl\w+",
     "roll back": r"roll(?:ing)?[ -]?(?:(?:\S+ ){0,3}?)back|revert\w*|undo|downgrad\w+",
     "deploy": r"re-?deploy\w*|upgrad(?:e|ing)|roll(?:ing)? forward",
-    "delete": r"delet(?:e|ing)|remov(?:e|ing)|purg(?:e|ing)|wip(?:e|ing)|truncat(?:e|ing)|prun(?:e|ing)"
-    r"|flush(?:ing)?|(?:drop(?:ping)?|clear(?:ing)?|clean(?:ing)?)(?= (?:the|all|old|out|up|logs)\b)",
+    "delete": r"delet(?:e|ing)|remov(?:e|ing)|purg(?:e|ing)|wip(?:e|ing)|truncat(?:e|ing)"
+    r"|drop(?:ping)?(?= (?:the|all|old)\b)",
+    "clear": r"prun(?:e|ing)|flush(?:ing)?|(?:clear(?:ing)?|clean(?:ing)?)(?= (?:the|all|old|out|up|logs)\b)",
     "drain": r"drain(?:ing)?|cordon(?:ing)?|evict(?:ing)?",
-    "scale": r"scal(?:e|ing)|resiz(?:e|ing)|(?:increas|rais|reduc)(?:e|ing)(?= the\b)|add(?:ing)?(?= (?:a|more|another)\b)",
+    "scale": r"scal(?:e|ing)|resiz(?:e|ing)|(?:increas|rais|reduc)(?:e|ing)(?= the\b)"
+    r"|add(?:ing)?(?= (?:a|more|another)\b)",
     "fail over": r"fail(?:ing)?[ -]?over|promot(?:e|ing)|switch(?:ing)?(?= (?:to|over|the|traffic)\b)",
     "stop": r"kill(?:ing)?|terminat(?:e|ing)|shut(?:ting)? ?down|disabl(?:e|ing)|turn(?:ing)? off"
     r"|(?:stop(?:ping)?|paus(?:e|ing)|block(?:ing)?)(?= (?:the|all|it)\b)",
-    "silence": r"(?:re-?)?(?:silenc|mut|snooz)(?:e|ing)(?= (?:it|the|this|them|all|Ⓐ)(?!\w))|extend(?:ing)?|renew(?:ing)?",
+    "silence": r"(?:re-?)?(?:silenc|mut|snooz)(?:e|ing)(?= (?:it|the|this|them|all|Ⓐ)(?!\w))"
+    r"|extend(?:ing)?|renew(?:ing)?",
     "ignore": r"ignor(?:e|ed|ing)|disregard\w*|dismiss\w*",
     "rotate": r"rotat(?:e|ing)|revok(?:e|ing)|reset(?:ting)?",
     "approve": r"approv(?:e|ing)|merg(?:e|ing)",

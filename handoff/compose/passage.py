@@ -28,6 +28,10 @@ _CLAUSE_END = re.compile(
     rf"|(?<!{ALERT}), and\b|(?<![{ALERT},]) and(?= (?:{ALERT}|(?:the|a|its|it|no|nothing|everything|there)\b))",
     re.IGNORECASE,
 )
+# In "A followed B at noon", B is not the subject.
+_SUBJECTS = re.compile(
+    rf"(?<!{ALERT} followed )(?<!{ALERT} joined )(?<!than ){ALERT}(?:(?:, | and |, and | or | nor ){ALERT})*"
+)
 _LONGEST_PIECE = 200
 
 
@@ -77,7 +81,7 @@ class Passage:
 
     def subjects(self, start: int, end: int) -> list[Slot]:
         """The last alert that is named in a stretch, with those that are listed beside it."""
-        lists = list(re.finditer(rf"{ALERT}(?:(?:, | and |, and | or | nor ){ALERT})*", self.text[start:end]))
+        lists = list(_SUBJECTS.finditer(self.text[start:end]))
         return self.between(start + lists[-1].start(), start + lists[-1].end()) if lists else []
 
     def excerpt(self, start: int, end: int) -> str:

@@ -42,6 +42,7 @@ _MISUSES = {
     "previous_version": (r"(?:deployed|shipped|released|now runs|now running) $", r" (?:was deployed|went out)\b"),
     "ends_at": (r"\bsince $", None),
     "firing_since": (r"\buntil $", None),
+    "first_fired_at": (r"\bfiring since $", None),
     "after_deploy": (r"\b(?:resolved|cleared|recovered|stopped|ended) $", None),
 }
 
@@ -86,8 +87,10 @@ def _belongs_to_alert(passage: Passage, position: int, slot: Slot, cited: Sequen
             return True
         named = passage.subjects(0, position) or following
     if not named:
-        # The reader takes it for the item's subject, or for all of its alerts.
-        return all(_shares(fact, slot, cited) for fact in cited if fact.kind == "alert")
+        # The reader takes it for the item's main subject, or for all of its alerts.
+        alerts = [fact for fact in cited if fact.kind == "alert"]
+        plural = re.search(r"(?i)\b(?:both|they|alerts)\b", passage.text[start:position])
+        return all(_shares(fact, slot, cited) for fact in (alerts if plural else alerts[:1]))
     if passage.text[:position].endswith("("):
         named = named[-1:]
     return all(_shares(other.fact, slot, cited) for other in named)

@@ -71,6 +71,8 @@ def _fault(word: str, opens_sentence: bool, vocabulary: frozenset[str]) -> str |
         return COMMAND
     if lower in _SPELLED_WITH_MARKS or lower in lexicon.COMMON_NAMES:
         return None
+    if re.fullmatch(r"[a-z]+/[a-z]+", word):  # "read/write"
+        return next(filter(None, (_fault(half, False, vocabulary) for half in word.split("/"))), None)
     if re.search(r"[_./:]", word) or not all(sign.isascii() or "LATIN" in unicodedata.name(sign, "") for sign in word):
         return NAME
     if len(parts) > 1 and parts[-1] in lexicon.NAME_ENDINGS and parts[0] not in lexicon.ORDINARY_BEGINNINGS:
@@ -96,7 +98,7 @@ def _vocabulary(facts: Sequence[Fact]) -> frozenset[str]:
 
 
 def _counts_the_alerts(text: str, match: re.Match[str], cited: Sequence[Fact]) -> bool:
-    """ "These two" is ordinary English, and true where the item has exactly two alerts."""
+    """To say "these two" is ordinary English, and true where the item has exactly two alerts."""
     if match[0].lower() != "two" or sum(fact.kind == "alert" for fact in cited) != 2:
         return False
     before, after = text[: match.start()].lower(), text[match.end() :]
@@ -119,5 +121,5 @@ def _borrowed_names(text: str, cited: Sequence[Fact], briefing: Briefing) -> Ite
     others = {deploy.app.lower() for deploy in findings.deploys}
     others -= {fact.subject.app.lower() for fact in cited if fact.kind == "deploy"}
     for match in re.finditer(r"\b([\w-]+) (?:deploy|deployment|release|rollout|was deployed)\b", text):
-        if match[1].lower() in others and not any(fact.kind == "timing" for fact in cited):
+        if match[1].lower() in others:
             yield Problem(NAME, match[0])

@@ -78,9 +78,8 @@ def main(repository, target):
     for name, weights in read_weights(Path(hf_hub_download(repository, "model.safetensors"))):
         if name.endswith(("q_proj.weight", "k_proj.weight")):
             weights = pair_rotary_rows(weights, head_size)
-        kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
-        packed = gguf.quants.quantize(weights, kind)
-        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), packed, raw_dtype=kind)
+        # Not quantised: conda-forge's build has no fast kernels for that, and hands float32 straight to BLAS.
+        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), weights)
 
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
