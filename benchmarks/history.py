@@ -1,13 +1,15 @@
 """Ten years of handoffs: what they cost `search` and `draft`. Run as `python -m benchmarks.history`.
 
-Every handoff is drafted by the real pipeline, a third are edited, and each is a commit. `draft` reads one instant
-loopback Alertmanager and nothing else, so history is as large a share of its time as it can ever be.
+The real pipeline drafts the first 300 handoffs and the last 40; those between are copies of the first under later
+dates. A third are edited, and each draft and edit is a commit. `draft` reads one instant loopback Alertmanager and
+nothing else, so history is as large a share of its time as it can ever be.
 """
 
 import argparse
 import json
 import os
 import random
+import re
 import resource
 import shutil
 import statistics
@@ -16,13 +18,17 @@ import sys
 import tempfile
 import threading
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from tests.support import facts
-from tests.support.oncall_repo import BOT, ROTA, OncallRepo, below, fired, note, start, tick
+from tests.support.oncall_repo import BOT, ROTA, OncallRepo, below, fired, note, shift_id, start, tick
 
+Commits = list[tuple[str, dict[str, str]]]  # an author, and the files that they wrote
+
+DRAFTED, CYCLE, DRAFTED_LAST = 300, 280, 40
 SEARCH_ALLOWANCE = 1.0  # seconds over `handoff --help`
 DRAFT_ALLOWANCE = 1.5  # times a draft with no history
 NAMES = [
@@ -45,33 +51,49 @@ SEARCHES = {
 
 
 def build(root: Path, handoffs: int) -> None:
-    dice = random.Random(1)
     repo = OncallRepo(root, git=False)
     last = (datetime.now(UTC) - start(0)) // timedelta(hours=12) - 2
     numbers = range(last - handoffs + 1, last + 1)
-    commits = []
-    for number in numbers:
-        alerts = [
-            fired(name, number, dice.randrange(10), instance="a") for name in dice.sample(NAMES, dice.randrange(7))
-        ]
-        deploys = [
-            facts.deploy("checkout", f"2.{n}", start(number) + timedelta(hours=n)) for n in range(dice.randrange(4))
-        ]
-        if number == numbers[0]:
-            alerts.append(fired("AncientAlert", number, minutes=None))
-        pull = repo.draft(number, *alerts, deploys=deploys, forge=False)
-        repo.pulls.clear()
-        if number == numbers[0]:
-            pull.edit("alice", below("| `AncientAlert`", OLDEST_NOTE))
-        elif number % 3 == 0:
-            edits = [note(f"- {dice.choice(NAMES)}: restarted it (再起動), see OPS-{abs(number)}.")]
-            edits += [tick(task.text) for task in pull.memory.tasks[:-3]]
-            pull.edit(dice.choice(("alice", "bob")), *edits, *[note(f"- [ ] Chase {abs(number)}")] * (number % 4 == 0))
-        pull.merge("squash")
-        commits += [_commit(author, files, pull.record.window.now) for author, files in pull.commits]
+    drafted, stream = {}, []
+    for place, number in enumerate(numbers):
+        if DRAFTED <= place < handoffs - DRAFTED_LAST:
+            original = DRAFTED - CYCLE + (place - DRAFTED) % CYCLE
+            commits = _redated(drafted[original], (place - original) // 2, keep=shift_id(numbers[0]))
+            for author, files in commits:
+                repo.commit(author, files)
+        else:
+            commits = drafted[place] = _draft(repo, number, is_first=place == 0)
+        stream += [_commit(author, files, start(number + 1)) for author, files in commits]
     # Git comes last, so no record knows an author, and the timed commands have to ask git for all of them.
     _git(root, "init", "-qb", "main")
-    _git(root, "fast-import", "--quiet", stdin=b"".join(commits))
+    _git(root, "fast-import", "--quiet", stdin=b"".join(stream))
+
+
+def _draft(repo: OncallRepo, number: int, *, is_first: bool) -> Commits:
+    dice = random.Random(number)
+    alerts = [fired(name, number, dice.randrange(10), instance="a") for name in dice.sample(NAMES, dice.randrange(7))]
+    alerts += [fired("AncientAlert", number, minutes=None)] * is_first
+    deploys = [facts.deploy("checkout", f"2.{n}", start(number) + timedelta(hours=n)) for n in range(dice.randrange(4))]
+    pull = repo.draft(number, *alerts, deploys=deploys, forge=False)
+    if is_first:
+        pull.edit("alice", below("| `AncientAlert`", OLDEST_NOTE))
+    elif number % 3 == 0:
+        edits = [note(f"- {dice.choice(NAMES)}: restarted it (再起動), see OPS-{abs(number)}.")]
+        edits += [tick(task.text) for task in pull.memory.tasks[:-3]]
+        edits += [note(f"- [ ] Chase {abs(number)}")] * (number % 4 == 0)
+        pull.edit(dice.choice(("alice", "bob")), *edits)
+    return pull.merge("squash").commits
+
+
+def _redated(commits: Commits, days: int, keep: str) -> Commits:
+    @cache
+    def later(found: str) -> str:
+        return found if found == keep else (date.fromisoformat(found) + timedelta(days=days)).isoformat()
+
+    def move(text: str) -> str:
+        return re.sub(rf"{keep}|[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}", lambda found: later(found[0]), text)
+
+    return [(author, {move(path): move(text) for path, text in files.items()}) for author, files in commits]
 
 
 def _git(root: Path, *args: str, stdin: bytes = b"") -> None:
@@ -156,7 +178,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch, ThreadingHTTPServer(("127.0.0.1", 0), Alertmanager) as server:
         full, empty = options.keep or Path(scratch, "full"), Path(scratch, "empty")
         if not full.exists():
-            print(f"Drafting {options.handoffs:,} handoffs, which takes a few minutes…", file=sys.stderr)
+            print(f"Building a history of {options.handoffs:,} handoffs…", file=sys.stderr)
             build(full, options.handoffs)
         empty.mkdir()
         _git(empty, "init", "-q")

@@ -47,7 +47,7 @@ def sections(stats: Stats, zone: str) -> list[Section]:
 
 
 def as_markdown(parts: Sequence[Section]) -> str:
-    blocks = []
+    blocks: list[str] = []
     for part in parts:
         blocks.append(f"{'##' if blocks else '#'} {markdown(part.title)}")
         blocks.append("\n".join(map(markdown, part.sentences)))
