@@ -126,10 +126,10 @@ class Http:
             raise SourceError(
                 "Timeout",
                 f"{self.origin} did not finish answering within {self.deadline.seconds:g} s",
-                remedy="Check the server, or raise `timeout`.",
+                remedy="Check the server, or give it a longer timeout.",
             ) from None
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-            raise SourceError(type(error).__name__, f"{self.origin}: {error}") from error
+            raise SourceError(type(error).__name__, f"{self.origin} was not reached ({error})") from error
         return reply
 
     def _address(self, path: str, params: Params | None) -> httpx.URL:

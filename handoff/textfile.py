@@ -16,6 +16,10 @@ _MARKS = (
 
 
 def read_text(path: Path, *, limit: int = MAX_FILE_BYTES) -> str:
+    return decode(read_bytes(path, limit=limit))
+
+
+def read_bytes(path: Path, *, limit: int = MAX_FILE_BYTES) -> bytes:
     """Raises SourceError when the file is missing, unreadable or over `limit` bytes."""
     try:
         with path.open("rb") as file:
@@ -25,7 +29,7 @@ def read_text(path: Path, *, limit: int = MAX_FILE_BYTES) -> str:
     if len(data) > limit:
         size = f"{limit / 2**20:.3g} MB" if limit >= 2**20 else f"{limit:,} bytes"
         raise SourceError("TooLarge", f"{path.name} is over {size}")
-    return decode(data)
+    return data
 
 
 def decode(data: bytes) -> str:

@@ -6,13 +6,14 @@ from handoff.analysis.join import Joined
 from handoff.analysis.survey import Survey
 from handoff.domain.alertmanager import Route, Routing
 from handoff.domain.base import Labels
+from handoff.domain.changes import runbook_key
 from handoff.domain.evidence import Evidence
 from handoff.domain.findings import Findings
 from handoff.domain.matchers import all_match
 
 
 def relevant(evidence: Evidence, findings: Findings) -> Evidence:
-    """Evidence that gives the same findings, without the alerts, silences, rules and routes that play no part."""
+    """Evidence that gives the same findings, without whatever plays no part in them."""
     survey = Survey(evidence)
     alerts = _needed(survey)
     # By identity: these are the evidence's own objects, and hashing them would read every episode.
@@ -39,7 +40,9 @@ def relevant(evidence: Evidence, findings: Findings) -> Evidence:
         )
         for server, state in enumerate(evidence.alertmanagers)
     )
-    return evidence.model_copy(update={"histories": histories, "alertmanagers": states})
+    keys = set(map(runbook_key, names))
+    runbooks = tuple(runbook for runbook in evidence.runbooks if runbook_key(runbook.alert) in keys)
+    return evidence.model_copy(update={"histories": histories, "alertmanagers": states, "runbooks": runbooks})
 
 
 def _needed(survey: Survey) -> set[Joined]:

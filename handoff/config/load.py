@@ -1,5 +1,6 @@
 """Finds, reads and checks the config file."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +16,13 @@ from handoff.textfile import read_text
 
 DEFAULT_PATH = Path("handoff.toml")
 MAX_CONFIG_BYTES = 2**20
+# What pasting from a chat, a wiki or a Windows path leaves in a file.
+_PASTED = {
+    "[“”‘’]": "Replace its curly quotes with straight ones.",
+    "[\u00a0\u202f\u200b]": "Replace its non-breaking or zero-width spaces with plain ones.",
+    "(?m)^```": "Remove the code fence around it.",
+    r'"[A-Za-z]:\\': "Put a path with backslashes in single quotes.",
+}
 _SOURCES = ("prometheus", "alertmanager", "deploys", "incidents", "rota")
 
 
@@ -39,8 +47,8 @@ def parse_config(text: str, path: Path, environ: Mapping[str, str], *, offline: 
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        curly = "Replace its curly quotes with straight ones." if any(mark in text for mark in "“”‘’") else ""
-        raise UsageError(f"{path} is not valid TOML (TOMLDecodeError: {error})", remedy=curly) from error
+        remedy = " ".join(advice for sign, advice in _PASTED.items() if re.search(sign, text))
+        raise UsageError(f"{path} is not valid TOML (TOMLDecodeError: {error})", remedy=remedy) from error
     except RecursionError:
         raise UsageError(f"{path} is nested too deeply (RecursionError)") from None
     if offline:

@@ -69,7 +69,11 @@ class _Changes:
             if doubtful and not (began or ended):
                 return None
             if group.state == "resolved":
-                return f"resolved at {self._clock.at(max(e.end or e.start for e in group.episodes))}"
+                # On a late run, history stops at the shift's end and does not say when.
+                ends = [episode.end for episode in group.episodes if episode.end]
+                return (
+                    f"resolved at {self._clock.at(max(ends))}" if len(ends) == len(group.episodes) else "has resolved"
+                )
             if group.state == "firing" and old.state != "resolved":
                 return f"is no longer {old.state}, and is firing"
             return self._state(group, again=old.state == "resolved")

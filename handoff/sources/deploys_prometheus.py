@@ -46,8 +46,6 @@ class _Version:
 
 def read(settings: DeploySettings, window: Window, job: Job) -> Reading:
     servers: list[Connection] = [settings.at(settings.url)] if settings.url else list(job.config.prometheus)
-    if not servers:
-        raise SourceError("NotConfigured", "there is no server to ask", remedy="Add a [[prometheus]], or set url.")
     # Each app is taken from the first server that has it: the two of a pair would report each deploy twice.
     apps: dict[str, list[_Version]] = {}
     errors = []

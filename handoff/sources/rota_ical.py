@@ -4,7 +4,6 @@ import re
 import warnings
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
-from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -20,7 +19,7 @@ from handoff.domain.text import visible
 from handoff.http import Http
 from handoff.job import Job
 from handoff.sources.rota_names import Directory, Naming
-from handoff.textfile import decode
+from handoff.textfile import decode, read_bytes
 
 MAX_CALENDAR_BYTES = 8 * 2**20
 # Wider than any zone's offset, so that floating times and whole days are found before they are placed.
@@ -61,7 +60,7 @@ def read(settings: CalendarSettings, window: Window, job: Job) -> Reading:
 def _load(settings: CalendarSettings, job: Job) -> bytes:
     address = re.sub(r"(?i)^webcals?://", "https://", settings.ical or "")
     if "://" not in address:
-        return _read_file(job.config.directory / address)
+        return read_bytes(job.config.directory / address, limit=MAX_CALENDAR_BYTES)
     if not address.lower().startswith(("https://", "http://")):
         raise SourceError("NotConfigured", "ical must be a file, or begin with https://, http:// or webcal://")
     with Http(settings.at(address)) as http:
@@ -71,14 +70,6 @@ def _load(settings: CalendarSettings, job: Job) -> bytes:
             f"HTTP {reply.status}", f"{http.origin} refused the request", remedy="Check ical and the credentials."
         )
     return reply.body
-
-
-def _read_file(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(MAX_CALENDAR_BYTES + 1)
-    except OSError as error:
-        raise SourceError(type(error).__name__, f"{path.name}: {error.strerror}") from error
 
 
 def _unfolded(data: bytes) -> str:

@@ -52,6 +52,10 @@ def test_with_no_file_two_variables_are_enough(tmp_path, monkeypatch):
         ('[[shifts]]\nstart = "08:00"\nstaffed = false', "no shift is staffed"),
         ('[[shifts]]\nstart = "08:00"\nrotate = "7d"', "rotate and since go together"),
         ("team = “payments”", "curly quotes"),
+        ('team\u00a0= "payments"', "non-breaking"),
+        ('```toml\nteam = "payments"\n```', "code fence"),
+        ('template = "C:\\Users\\a.j2"', "single quotes"),
+        ('[[deploys]]\nkind = "prometheus"\nmetric = "build_info"', "needs a url or a [[prometheus]]"),
         ("x = " + "[" * 5000, "nested"),
     ],
 )

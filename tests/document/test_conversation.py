@@ -2,6 +2,7 @@ import pytest
 
 from handoff.document import conversation
 from handoff.document.conversation import Links, body, commit_message, edits_comment, news_comment, title
+from handoff.domain.alertmanager import AlertmanagerState
 from handoff.domain.changes import Incident
 from handoff.domain.evidence import Gap
 from handoff.domain.prose import code, link, plain, prose
@@ -39,7 +40,7 @@ def test_the_body_addresses_the_outgoing_engineer_with_links_and_questions():
     assert body(written, LINKS) == (
         "@alice, this is the handoff for your day shift (**incident**, 1 thing to watch). "
         "bob takes over at 20:00 UTC.\n\n"
-        "**[Read it](https://git.example.com/read)** ·\n"
+        "**[Read it](https://git.example.com/read)** · "
         "**[Edit it](https://git.example.com/edit)** · merge to approve.\n\n"
         "Only you can answer these. Edit the file, or comment here starting with `/note`.\n\n"
         "1. `A` is still firing. What have you tried?\n"
@@ -193,6 +194,14 @@ def test_time_passing_is_no_news():
 )
 def test_each_change_of_an_alert_is_one_sentence(before, after, said):
     assert news(*(facts.evidence(*([series("A", *spans)] if spans else [])) for spans in (before, after))) == [said]
+
+
+def test_a_late_run_does_not_say_when_an_alert_resolved_after_the_shift():
+    late = facts.evidence(FIRING, now=at("23:00"), alertmanagers=[AlertmanagerState()])
+
+    (said,) = conversation.news(facts.record_of(facts.evidence(FIRING)), facts.analysis.analyse(late))
+
+    assert plain(said).endswith(" has resolved.")
 
 
 def test_an_alert_that_spreads_is_news():

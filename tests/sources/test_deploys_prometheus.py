@@ -89,7 +89,3 @@ def test_a_server_that_is_down_costs_only_its_own_apps(store, tmp_path):
 @pytest.mark.parametrize("keys", ['metric = "biuld_info"', 'metric = "build_info"\nversion_label = "tag"'])
 def test_a_metric_that_matches_nothing_is_a_gap(store, tmp_path, keys):
     assert errors(read(tmp_path, store.url, keys=keys))[0].startswith("NoData")
-
-
-def test_having_no_server_to_ask_is_a_gap(tmp_path):
-    assert errors(read(tmp_path))[0].startswith("NotConfigured")
