@@ -11,9 +11,10 @@ from handoff.job import Job
 from handoff.publish.forges.base import MARKER_START, Forge, Post, Pull
 from handoff.textfile import decode
 
-# A first publish takes at most 20 requests: 4 to look, 5 to write, 2 to read back, 1 for the marks, 1 for each
-# reviewer, and what is left for here.
-_REQUESTS = 20 - 4 - 5 - 2 - 1
+# A first publish takes at most 20 requests: 4 to look, 5 to write, 2 to read back, 1 for each reviewer, 1 to mark
+# a chat message as sent, and what is left for here.
+_REQUESTS = 20 - 4 - 5 - 2
+_AFTER_OPEN_PULLS = 6  # at worst: 1 for the closed ones, 2 for comments, 1 for who may write, 2 for the newest's files
 _MOST_READ = 5
 _MOST_CLOSED = 14
 _COMMAND = re.compile(r"(?im)^\s*/(?:note|ack)\b")
@@ -55,7 +56,8 @@ def _gap(job: Job, error: HandoffError, *, partial: bool) -> Gap:
 class _Reader:
     def __init__(self, forge: Forge, job: Job, shift: Shift) -> None:
         self._forge, self._job, self._shift, self._layout = forge, job, shift, job.config.layout
-        self._limit = forge.requests + _REQUESTS - max(1, len(shift.engineers))
+        has_chat = bool(job.config.slack.webhook or job.config.slack.token)
+        self._limit = forge.requests + _REQUESTS - max(1, len(shift.engineers)) - has_chat
         self._pulls: dict[str, Pull] = {}
         self.reviews: dict[str, Review] = {}
 
@@ -64,7 +66,8 @@ class _Reader:
         return self._limit - self._forge.requests
 
     def list_pulls(self) -> None:
-        listed = [*self._forge.pulls("open", 2 if self._spare >= 7 else 1), *self._forge.pulls("closed", 1)]
+        pages = max(1, self._spare - _AFTER_OPEN_PULLS)
+        listed = [*self._forge.pulls("open", pages), *self._forge.pulls("closed", 1)]
         found = by_shift(listed, self._layout.branch_prefix)
         this = self._order(self._shift.id)
         order = {shift: self._order(shift) for shift in found}

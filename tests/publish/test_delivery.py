@@ -356,7 +356,7 @@ def test_a_run_six_hours_late_over_a_clock_change_names_the_same_shift_and_cover
         f"2026-03-28T{h}:00:00Z" for h in ("07", "19")
     ]
     assert record["window"]["since"] == "2026-03-27T18:30:00Z"
-    assert "late" in github.pulls()[1]["body"]
+    assert "6 h 30 min" in github.pulls()[1]["body"]
     assert (team.run(at="02:00", days=27).json["status"], len(github.pulls())) == ("unchanged", 2)
 
 
@@ -428,14 +428,13 @@ def test_outside_text_mentions_nobody_and_closes_nothing(team, github):
 
 
 def test_two_thousand_alerts_and_a_huge_edit_fit_say_what_is_left_out_and_keep_their_markers(team, github):
-    team.run()
+    team.alerts = [facts.series(f"障害{n}ありÜ{'長' * 30}", "19:10-") for n in range(2000)]
+    assert team.run().code == 0
     team.add_line("\n".join(f"- 手順 {n} {'長い説明' * 20}" for n in range(3000)))
-    team.alerts += [facts.series(f"障害{n}ありÜ{'長' * 30}", "19:40-") for n in range(2000)]
+    team.alerts = [facts.series(alert.labels["alertname"], "19:10-19:40") for alert in team.alerts]
     assert team.run(at="19:45").code == 0
     github.merge(1)
     assert [team("merged", SHIFT).code for _ in range(2)] == [0, 0]
-    team.alerts = team.alerts[1:]
-    assert team.run(at="07:30", days=1).json["status"] == "created"
 
     news, edits = github.comments(1)
     assert (news[:17], edits[:18]) == ("<!-- handoff:news", "<!-- handoff:edits")

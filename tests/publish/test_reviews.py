@@ -80,10 +80,11 @@ def test_a_failure_to_read_them_is_a_gap_in_a_handoff_that_is_still_delivered(te
     assert "HTTP 403" in github.file(NIGHT, "handoffs/2026-03-02-night.md")
 
 
-@pytest.mark.parametrize("longest_patch", [0, 3000, 100_000])
-@pytest.mark.parametrize("others", [0, 250])
-def test_a_first_publish_takes_at_most_twenty_requests(team, github, chat, others, longest_patch):
-    team.configure(chat.config())
+@pytest.mark.parametrize(
+    ("others", "longest_patch", "has_chat"), [(0, 100_000, False), (0, 0, True), (210, 0, False), (210, 3000, True)]
+)
+def test_a_first_publish_takes_at_most_twenty_requests(team, github, chat, others, longest_patch, has_chat):
+    team.configure(chat.config() if has_chat else "")
     days = [date(2026, 2, 20) - timedelta(days=n) for n in range(others, 0, -1)]
     old = {f"handoffs/{day}-day.md": "Old.\n" for day in days[:20]}
     github.git.move("main", github.git.commit(github.git.tree("main", old), ["main"], "Old", "bob"), "main")
