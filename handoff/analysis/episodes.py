@@ -43,22 +43,25 @@ class Trace:
     # (sample time, value) of ALERTS_FOR_STATE, at least on each side of every change. The value is when pending began.
     states: list[tuple[int, int]] = field(default_factory=list)
     marked: bool = False  # a staleness marker was seen after the last run; most stores hide them
+    active_since: dict[Run, int] = field(init=False)  # when each run went pending, where a state says
 
-    def active_since(self, run: Run) -> int | None:
-        position = bisect_left(self.states, (run.first,))
-        if position == len(self.states):  # the newest state is not stored yet, and the one before was pending
-            position = bisect_left(self.states, (run.first - self.interval,))
-        value = self.states[position][1] if position < len(self.states) else 0
-        return value if 0 < value <= run.first + 1000 else None
+    def __post_init__(self) -> None:
+        self.active_since = {}
+        for run in self.runs if self.states else ():
+            position = bisect_left(self.states, (run.first,))
+            if position == len(self.states):  # the newest state is not stored yet, and the one before was pending
+                position = bisect_left(self.states, (run.first - self.interval,))
+            if position < len(self.states) and 0 < self.states[position][1] <= run.first + 1000:
+                self.active_since[run] = self.states[position][1]
 
     def resumed(self, before: Run, after: Run) -> int:
         """When the rule was first seen to hold again: a restart sends a firing alert back to pending."""
-        active = self.active_since(after)
+        active = self.active_since.get(after)
         return active if active is not None and active > before.last else after.first
 
-    def prepend(self, earlier: "Trace") -> None:
-        self.runs = join(earlier.runs + self.runs, self.interval)
-        self.states = earlier.states + self.states
+    def after(self, earlier: "Trace") -> "Trace":
+        runs = join(earlier.runs + self.runs, self.interval)
+        return Trace(self.interval, runs, earlier.states + self.states, self.marked)
 
 
 def spacing(steps: Iterable[int], *, sure: bool = False) -> int | None:
@@ -73,7 +76,7 @@ def spacing(steps: Iterable[int], *, sure: bool = False) -> int | None:
     # An alert that flaps can be away more often than it stays, but then by whole intervals.
     step = min(step for step in seen if usual % step == 0 and seen[step] * 10 >= seen[usual])
     # Two samples far apart are two short episodes, not one of a slow rule.
-    repeated = seen[step] >= (2 if step <= 15 * MINUTE else 5)
+    repeated = seen[step] >= (2 if step <= 2 * MINUTE else 3 if step <= 15 * MINUTE else 5)
     return step if sure or repeated or step <= MINUTE else None
 
 
@@ -140,7 +143,7 @@ def episodes(
             still_firing or end > as_of or any(hole.end >= as_of and _begins(hole, closing, trace) for hole in blind)
         )
         if is_open or end > since:
-            active = trace.active_since(opening)
+            active = trace.active_since.get(opening)
             start, known = opening.first, True
             if opening is trace.runs[0] and opening.first < since + trace.interval:
                 start, known = _true_start(trace, active, hold, read_from)
@@ -156,9 +159,9 @@ def instant(time: int) -> datetime:
 
 
 def _stayed_active(trace: Trace, before: Run, after: Run) -> bool:
-    active = trace.active_since(after) if trace.states else None
+    active = trace.active_since.get(after)
     # The state is in whole seconds, so that of a quick rule's next episode can seem to lie before this one's end.
-    return active is not None and active <= before.last and active == trace.active_since(before)
+    return active is not None and active <= before.last and active == trace.active_since.get(before)
 
 
 def _unseen(trace: Trace, before: Run, after: Run, blind: Sequence[Hole]) -> bool:

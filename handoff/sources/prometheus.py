@@ -1,10 +1,10 @@
 """Alert history, from the ALERTS series of Prometheus, Thanos, Mimir or VictoriaMetrics. See docs/prometheus.md."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
-from handoff.analysis.episodes import HOUR, MINUTE, Hole, Trace, episodes, instant, merge
+from handoff.analysis.episodes import HOUR, MINUTE, Hole, episodes, instant, merge
 from handoff.config.prometheus import PrometheusSettings
 from handoff.deadline import in_background
 from handoff.document.wording import Clock, count, duration
@@ -25,6 +25,7 @@ from handoff.sources.promql import Store, millis
 _LEAD_IN = 20 * MINUTE
 # How far before the window the start of a carried alert is looked for, step by step, if nothing else dates it.
 _LOOK_BACK = (6 * HOUR, 48 * HOUR, 14 * 24 * HOUR)
+_MOST_LOOKS = 12
 _JUST_STARTED = 10 * MINUTE
 # Thanos may otherwise answer from downsampled blocks.
 _DEFAULT_PARAMS = {"max_source_resolution": "0s"}
@@ -63,38 +64,52 @@ class _History:
         self._traces = read_traces(store, read_from, self.as_of, status.interval_of)
         scrapes.result()
         self.sight: Sight = self._inspector.check_alerts(self._traces)
-        self._read_from = read_from
+        self._read_from = dict.fromkeys(self._traces, read_from)
         self.episodes = {key: self._episodes(key) for key in self._traces}
 
     def date_carried_alerts(self) -> None:
-        """Follows alerts back until they begin. A failure here leaves their start unknown, and costs nothing else."""
+        """Looks for the start of alerts that no rule dates. A failure leaves it unknown, and costs nothing else."""
         try:
+            self._look_where_pending_began()
             for reach in _LOOK_BACK:
-                undated = {key for key, found in self.episodes.items() if found and not found[0].start_known}
-                undated = {key for key in undated if name_of(key) != WATCHDOG}
-                if undated and self.since - reach < self._read_from:
-                    self._look_back({key: self._traces[key] for key in undated}, self.since - reach)
+                if undated := [key for key in self._undated() if self.since - reach < self._read_from[key]]:
+                    self._look_back(undated, self.since - reach, max(self._read_from[key] for key in undated))
             self._doubt_the_oldest()
         except SourceError:
             return
 
-    def _look_back(self, traces: Mapping[Key, Trace], limit: int) -> None:
-        # Nothing fires before it is pending.
-        oldest = min(trace.active_since(trace.runs[0]) or 0 for trace in traces.values())
-        start = max(limit, oldest - 2 * max(trace.interval for trace in traces.values()))
-        start = min(start, self._read_from - MINUTE)
-        intervals = {key: trace.interval for key, trace in traces.items()}
-        for key, earlier in read_traces(self.store, start, self._read_from, intervals.get, traces.keys()).items():
-            traces[key].prepend(earlier)
-        self._read_from = start
-        self.episodes.update({key: self._episodes(key) for key in traces})
+    def _undated(self) -> list[Key]:
+        carried = (key for key, found in self.episodes.items() if found and not found[0].start_known)
+        return [key for key in carried if name_of(key) != WATCHDOG]
+
+    def _look_where_pending_began(self) -> None:
+        """The state says when an alert went pending, so the days of firing since then need not be read."""
+        near: dict[int, dict[Key, int]] = defaultdict(dict)
+        for key in self._undated():
+            trace = self._traces[key]
+            if active := trace.active_since.get(trace.runs[0]):
+                near[active // _LOOK_BACK[0]][key] = active
+        for rank, (_, began) in enumerate(sorted(near.items(), reverse=True)):
+            start = min(began.values()) - 2 * max(self._traces[key].interval for key in began)
+            end = min(max(began.values()) + _LOOK_BACK[0], *(self._read_from[key] for key in began))
+            self._look_back(list(began), start, end if rank < _MOST_LOOKS else start)
+
+    def _look_back(self, keys: list[Key], start: int, end: int) -> None:
+        intervals = {key: self._traces[key].interval for key in keys}
+        earlier = read_traces(self.store, start, end, intervals.get, intervals.keys()) if start < end else {}
+        for key in keys:
+            if key in earlier:
+                self._traces[key] = self._traces[key].after(earlier[key])
+            self._read_from[key] = min(start, self._read_from[key])
+            self.episodes[key] = self._episodes(key)
 
     def _doubt_the_oldest(self) -> None:
         """An alert whose first sample is also the store's first may have begun long before."""
         carried = {
             key: trace
             for key, trace in self._traces.items()
-            if not trace.states and (found := self.episodes[key]) and millis(found[0].start) < self.since
+            if not trace.states and (found := self.episodes[key])
+            if found[0].start_known and millis(found[0].start) < self.since
         }
         oldest = min((trace.runs[0].first for trace in carried.values()), default=None)
         if oldest is None or self._inspector.holds_anything(oldest - HOUR, oldest - MINUTE):
@@ -107,7 +122,7 @@ class _History:
     def _episodes(self, key: Key) -> tuple[Episode, ...]:
         return episodes(
             self._traces[key],
-            read_from=self._read_from,
+            read_from=self._read_from[key],
             since=self.since,
             as_of=self.as_of,
             hold=self.status.hold_of(key),

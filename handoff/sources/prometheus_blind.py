@@ -10,7 +10,7 @@ from handoff.analysis.episodes import MINUTE, Hole, Trace, cut, distances, holes
 from handoff.domain.base import Labels
 from handoff.domain.errors import SourceError
 from handoff.domain.evidence import Policy
-from handoff.sources.prometheus_series import FIRING, Key, key_of, name_of, select, sliced
+from handoff.sources.prometheus_series import FIRING, Key, exactly, key_of, name_of, select, sliced
 from handoff.sources.prometheus_status import Status
 from handoff.sources.promql import Store, one_of, too_heavy
 
@@ -64,8 +64,7 @@ class Inspector:
         if not rows:
             return
         self.sight.has_data = True
-        witness = ",".join(one_of(name, [value]) for name, value in key_of(rows[0]))
-        read = sliced(self.store, f"up{{{witness}}}[", "]", read_from, self.as_of)
+        read = sliced(self.store, f"{select('up', exactly(key_of(rows[0])))}[", "]", read_from, self.as_of)
         times = sorted({round(at * 1000) for row, _, _ in read for at, value in row["values"] if value != "NaN"})
         if not (interval := spacing(distances(times))):
             return

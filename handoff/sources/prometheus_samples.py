@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from handoff.analysis.episodes import MINUTE, Run, Trace, cut, distances, join, spacing
 from handoff.domain.errors import SourceError
-from handoff.sources.prometheus_series import FIRING, STATE, Key, batches, key_of, name_of, select, sliced
+from handoff.sources.prometheus_series import FIRING, STATE, Key, batches, exactly, key_of, name_of, select, sliced
 from handoff.sources.promql import Store, one_of, side_by_side
 
 # Fewer samples than this cost less to read than to reason about.
@@ -93,6 +93,7 @@ class _Reader:
         self.counts: dict[Key, int] = defaultdict(int)  # of the samples up to `split`
         self.samples: dict[Key, _Samples] = defaultdict(_Samples)
         self.traces: dict[Key, Trace] = {}
+        self.blinking: dict[str, bool] = {}  # by alert name
 
     def read(self) -> dict[Key, Trace]:
         self._survey()
@@ -159,8 +160,8 @@ class _Reader:
             if self._weight(keys) <= _WORTH_A_QUERY:
                 return None
             fullest = max(keys, key=self.counts.__getitem__)
-            seen = self._raw(",".join(one_of(name, [value]) for name, value in fullest), [fullest])[fullest]
-        interval = _choose(self.interval_of(keys[0]), seen.interval())
+            seen = self._raw(exactly(fullest), [fullest])[fullest]
+        interval = _choose(self.interval_of(keys[0]), seen)
         if not (seen.times and interval) or interval % 1000 or seen.times[-1] % 1000 == 999:
             return None
         return Beat(interval, seen.times[-1] % interval)
@@ -236,10 +237,13 @@ class _Reader:
                 sorted(samples.markers + tail.markers),
                 sorted(samples.states + tail.states),
             )
-            interval = _choose(self.interval_of(key), whole.interval())
+            interval = _choose(self.interval_of(key), whole)
+            trusted = whole.states or self.interval_of(key)
+            if interval and interval > MINUTE and not (trusted or whole.markers) and self._blinks(key, whole, interval):
+                interval = None
             if interval:
                 shown[name_of(key)] = min(interval, shown.get(name_of(key), interval))
-            if interval and (whole.states or self.interval_of(key) or interval <= _USUAL_INTERVAL):
+            if interval and (trusted or interval <= _USUAL_INTERVAL):
                 self._keep_raw(key, whole, interval)
             else:
                 unsure[key] = whole
@@ -250,6 +254,14 @@ class _Reader:
             halves = [(b[0] - a[0]) // 2 or 1 for a, b in pairwise(samples.states)]
             self._keep_raw(key, samples, min([shown.get(name_of(key)) or min(usual, MINUTE), *halves]))
 
+    def _blinks(self, key: Key, samples: _Samples, interval: int) -> bool:
+        """Lone samples at a steady distance are a slow rule, unless a staleness marker follows them."""
+        name = name_of(key)
+        if name not in self.blinking:
+            soon = samples.times[0] + min(interval * 2 // 3, 4 * MINUTE)
+            self.blinking[name] = not self.store.query(select(FIRING, exactly(key)), soon)
+        return self.blinking[name]
+
     def _keep_raw(self, key: Key, samples: _Samples, interval: int) -> None:
         if samples.times:
             changes = [list(same) for _, same in groupby(samples.states, lambda state: state[1])]
@@ -257,9 +269,14 @@ class _Reader:
             self.traces[key] = Trace(interval, cut(samples.times, interval), states, _marked(samples))
 
 
-def _choose(claimed: int | None, shown: int | None) -> int | None:
-    """Samples cannot be closer than the true interval, but can be farther apart, and the rule may have changed."""
-    return min(claimed, shown) if claimed and shown and shown < claimed * 0.8 else claimed or shown
+def _choose(claimed: int | None, samples: _Samples) -> int | None:
+    """Between what the rule says today and what the samples show, which is longer if the alert flapped."""
+    shown = samples.interval()
+    if not (claimed and shown) or claimed * 0.8 <= shown <= claimed * 1.2:
+        return claimed or shown
+    # The rule's interval was changed, or its group is too slow to keep it.
+    unlike_flapping = shown <= MINUTE and (shown > 2 * claimed or len(samples.times) >= 20)
+    return shown if shown < claimed or samples.states or unlike_flapping else claimed
 
 
 def _marked(samples: _Samples) -> bool:

@@ -33,6 +33,10 @@ def name_of(key: Key) -> str:
     return ""
 
 
+def exactly(key: Key) -> str:
+    return ",".join(one_of(label, [value]) for label, value in key)
+
+
 def select(metric: str, matchers: str = "") -> str:
     inside = ",".join(filter(None, ['alertstate="firing"' if metric == FIRING else "", matchers]))
     return f"{metric}{{{inside}}}" if inside else metric

@@ -66,7 +66,7 @@ def test_an_alert_that_was_firing_when_monitoring_stopped_stays_open():
     [
         ([30.1, 29.8, 30.2, 7, 30], 30_000),
         ([60, 60, 60, 30, 60], 30_000),
-        ([600, 600], 600_000),
+        ([600, 600, 600], 600_000),
         ([240], None),
         ([], None),
     ],

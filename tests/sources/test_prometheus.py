@@ -43,6 +43,8 @@ def past():
         alert("Flappy", *flaps(at("09:00"), 12, on=30, off=30)),
         alert("Quick", *flaps(at("09:00"), 3, on=20, off=5), step=5, **BARE),
         alert("Slow", (at("09:00"), at("12:00")), step=600, **BARE),
+        alert("Cron", *flaps(at("09:00"), 8, on=30, off=570), for_state=False),
+        alert("Weekend", (at("13:00", -2), at("08:30")), pending=3600, step=60),
         alert("Burning", (at("19:12"), None), until=NOW, pending=120, severity="critical"),
         alert("JustOver", (at("19:00"), at("19:29:30"))),
         alert("NotStoredYet", (at("19:00:10"), None), until=at("19:29:10")),
@@ -144,6 +146,16 @@ def test_quick_and_slow_rules_are_cut_at_their_own_interval(day):
     assert episodes(day)["Slow"] == (Episode(at("09:00"), at("12:00")),)
 
 
+def test_regular_blips_are_not_taken_for_a_slow_rule(day):
+    assert [episode[:2] for episode in episodes(day)["Cron"]] == flaps(at("09:00"), 8, on=30, off=570)
+
+
+def test_a_rule_whose_interval_has_changed_does_not_shred_its_history(prometheus, day):
+    with StoreProxy(prometheus, with_rules(rule("DiskFull"), rule("Latency", duration=300), interval=5)) as proxy:
+        evidence = collect(proxy, window(NOW))
+    assert (episodes(evidence), evidence.gaps) == (episodes(day), ())
+
+
 def test_an_alert_that_fires_at_the_end_is_open(day):
     assert episodes(day)["Burning"] == (Episode(at("19:12"), None, at("19:10")),)
 
@@ -164,6 +176,7 @@ def test_what_never_fired_in_the_window_is_left_out(day):
 
 def test_a_carried_alert_keeps_its_true_start(day):
     assert episodes(day)["Carried"] == (Episode(at("02:00"), at("09:00"), at("01:50")),)
+    assert episodes(day)["Weekend"] == (Episode(at("13:00", -2), at("08:30"), at("12:00", -2)),)
     assert episodes(day)["CarriedBare"] == (Episode(at("20:00", -1)),)
 
 

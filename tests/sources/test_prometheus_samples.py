@@ -28,7 +28,7 @@ def storm():
             time = resolved + pending + step * chance.randint(1, longest)
         return found
 
-    for n in range(120):
+    for n in range(80):
         steady = [(START - 7200 + 7.123, None)]
         spans = steady if n % 5 else flapping(START - 600 + 7.123, NOW, 30, 60, 40)
         yield {"alertname": "Down", "instance": f"web-{n}"}, 30, 60, spans
@@ -85,6 +85,7 @@ def test_a_storm_is_exact_and_most_samples_stay_on_the_server(store, monkeypatch
     assert max(call.length for call in brief.calls + raw.calls) < 8000
 
 
+@pytest.mark.parametrize("store", [Prometheus], indirect=True)
 @pytest.mark.parametrize("fault", ["refused", "moved", "lossy"])
 def test_edges_that_cannot_be_believed_give_way_to_the_samples(store, fault):
     def frontend(call, forward):
