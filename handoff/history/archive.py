@@ -120,7 +120,7 @@ class Archive:
 
     def text(self, shift_id: str) -> str:
         try:
-            return decode(self._bytes(self.path(shift_id)))
+            return _decoded(self._bytes(self.path(shift_id)))
         except SourceError as error:
             logger.warning("%s was skipped (%s)", self.path(shift_id), error)
             return ""
@@ -136,7 +136,7 @@ class Archive:
         return self.start(shift_id), shift_id
 
     def _read_head(self, shift_id: str) -> RecordHead | None:
-        return usable_head(decode(self.record(shift_id))) if shift_id in self.recorded else None
+        return usable_head(_decoded(self.record(shift_id))) if shift_id in self.recorded else None
 
     def _bytes(self, path: str) -> bytes:
         # Not textfile.read_text: with ten years to search, building a Path and a buffer for each file shows.
@@ -181,6 +181,17 @@ class Archive:
             return Slot(name=name, start=start, timezone=shift.timezone)
         alike = self._slots.get(name.strip(" _-").lower())
         return alike or Slot(name=name, start=time(0), timezone=self.config.timezone)
+
+
+def _decoded(data: bytes) -> str:
+    """What `decode` gives, in a third of the time where the file is plain UTF-8."""
+    if b"\r" not in data and b"\0" not in data:
+        try:
+            if "\ufeff" not in (text := data.decode()):
+                return text
+        except UnicodeDecodeError:
+            pass
+    return decode(data)
 
 
 def usable_head(record: str) -> RecordHead | None:

@@ -1,11 +1,14 @@
 """Who wrote a line: what git, the forge or an earlier draft knows, and otherwise nobody."""
 
 import re
+import sys
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from handoff.domain.memory import Review
 from handoff.history.archive import Archive
-from handoff.history.commits import Change, Commits, Identity, is_bot
+from handoff.history.commits import Change, Commits, Identity, Log, is_bot
 from handoff.history.edits import key, split
 from handoff.history.page import Page
 
@@ -23,13 +26,13 @@ class Authors:
         commits: int | None,
         ask_later_drafts: bool = False,
     ) -> None:
-        """Git is asked about the last `commits` commits to the handoffs; with None, about all."""
+        """Git is asked about the last `commits` commits to the handoffs at most; with None, as far back as it takes."""
         self._archive = archive
         self._reviews = reviews or {}
-        self._most = commits
+        self._most = commits or sys.maxsize
         self._ask_later_drafts = ask_later_drafts
         self._commits = Commits(archive.root, archive.top)
-        self._changes: dict[str, list[Change]] | None = None
+        self._log, self._depth = Log({}, complete=False), 0
         self._people = {
             alias.casefold(): login
             for login, person in archive.config.people.items()
@@ -48,7 +51,7 @@ class Authors:
         line_id = page.line_id(position)
         # A later draft may have learnt it from the forge, or in a fuller clone.
         for later in self._archive.following(page.id) if self._ask_later_drafts and line_id not in self.known else ():
-            if (head := self._archive.head(later)) and line_id in head.carried.authors:
+            if f'"{line_id}"'.encode() in self._archive.record(later) and (head := self._archive.head(later)):
                 self.known.update(head.carried.authors)
                 break
         if line_id not in self.known and (author := self._from_git(page, position) or self._from_forge(page, position)):
@@ -60,9 +63,18 @@ class Authors:
         return self._people.get(name.removeprefix("@").casefold(), name.removeprefix("@"))
 
     def _history(self, page: Page) -> list[Change]:
-        if page.path and self._changes is None:
-            self._changes = self._commits.changes(self._most)
-        return (self._changes or {}).get(page.path, [])
+        """Reads back only to the commit that made the file: in a folder of ten years, each one takes milliseconds."""
+        newer = len(self._names) - bisect_left(self._names, page.id[:10])
+        while page.path and not self._log.complete and max(self._depth, newer) < self._most:
+            if any(change.old is None for change in self._log.by_path.get(page.path, ())):
+                break
+            self._depth = min(max(2 * newer + 4, 3 * self._depth), self._most)
+            self._log = self._commits.changes(self._depth)
+        return self._log.by_path.get(page.path, [])
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return sorted(self._archive.folders)
 
     def _from_git(self, page: Page, position: int) -> str | None:
         changes = self._history(page)

@@ -53,6 +53,11 @@ class Change:
     files_made: int  # how many handoffs the commit made
 
 
+class Log(NamedTuple):
+    by_path: dict[str, list[Change]]  # newest first
+    complete: bool
+
+
 class Commits:
     """Every answer is empty where there is no git, no repository or no commit."""
 
@@ -61,15 +66,16 @@ class Commits:
         self._folder = folder
         self._blobs: dict[str, Counter[str]] = {}
 
-    def changes(self, most: int | None = None, *, mainline: bool = False) -> dict[str, list[Change]]:
-        """By path, newest first, from the last `most` commits. On the mainline, a merge stands for its branch."""
+    def changes(self, most: int | None = None, *, mainline: bool = False) -> Log:
+        """From the last `most` commits. On the mainline, a merge stands for its branch."""
         options = [f"--max-count={most}"] if most else []
         options += ["--first-parent", "-m"] if mainline else []
         options += ["--raw", "-z", "--root", "--no-abbrev", "-M100%", "--no-show-signature", f"--format={_FORMAT}"]
+        text = self._run("log", *options, "--", self._folder).decode(errors="replace")
         found: dict[str, list[Change]] = {}
-        for change in self._parse(self._run("log", *options, "--", self._folder).decode(errors="replace")):
+        for change in self._parse(text):
             found.setdefault(change.path, []).append(change)
-        return found
+        return Log(found, complete=not most or text.count("\x01") < most)
 
     def load(self, changes: Iterable[Change]) -> None:
         """Reads their texts with one process."""

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from itertools import islice
 
 from handoff.config import Config
@@ -22,7 +23,7 @@ DEFAULT_LIMIT = 200
 # Without --author, git is asked only about recent commits: the records know the authors of older lines.
 _RECENT_COMMITS = 50
 _TERM = re.compile(r'["“„]([^"“”]+)["”“]|(\S+)')
-_DRAFT = re.compile(r'"draft":\s*(?=")')
+_ASCII = bytes(range(128))
 _INLINE_MARKUP = re.compile(r"[`*\\]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
@@ -90,22 +91,33 @@ class _Searcher:
     def _may_hold(self, shift_id: str) -> bool:
         """Rules out nearly every handoff without parsing its record."""
         text = self._archive.text(shift_id)
-        if self._alert and self._alert not in text and self._alert not in text.replace("\\", ""):
+        if self._name and not self._names_alert(text):
             return False
-        if not self._query.may_match(text) or (self._name and not self._name.search(text.replace("\\", ""))):
+        if not self._query.may_match(text):
             return False
         if not self._human:
             return any(map(self._query.matches, text.split("\n")))
         record = self._archive.record(shift_id)
-        drafted = "" if b'"human"' in record or b'"unprinted"' in record else _draft(record)
-        if not record or drafted == text:
+        prints_comments = b'"human"' in record or b'"unprinted"' in record
+        draft = "" if prints_comments else _draft(record)
+        if not record or draft == text:
             return False
-        return any(map(self._query.matches, set(text.split("\n")).difference(drafted.split("\n"), [""])))
+        added = set(text.split("\n")).difference(draft.split("\n"), [""])
+        # The section Notes is about no alert, so a line there has to name one, or follow a line that does.
+        notes = text.partition("\n## Notes\n")[2].partition("\n## ")[0]
+        if self._name and added.issubset(notes.split("\n")) and not self._names_alert(notes):
+            return False
+        return any(map(self._query.matches, added))
+
+    def _names_alert(self, text: str) -> bool:
+        text = text.replace("\\", "") if "\\" not in (self._alert or "") else text
+        place = text.find(self._alert or "")
+        return place >= 0 and bool(self._name and self._name.search(text, place))
 
     def _hits_in(self, page: Page) -> Iterator[Hit]:
         for position in self._positions(page):
             origin = page.origin(position)
-            if self._human and (origin != "human" or page.only_ticked(position)):
+            if self._human and page.only_ticked(position):
                 continue
             author = None
             if origin == "human":
@@ -118,6 +130,8 @@ class _Searcher:
         remarks = read_writing(page).remarks if self._alert else ()
         under = {remark.position for remark in remarks if remark.names(self._alert or "")}
         for position, line in enumerate(page.lines):
+            if self._human and page.origin(position) != "human":
+                continue
             named = not self._name or position in under or self._name.search(markup.unescape(line))
             if line and named and self._query.matches(line) and page.kinds[position] != "diagram":
                 yield position
@@ -125,9 +139,19 @@ class _Searcher:
 
 def fold(text: str) -> str:
     """Makes case, accents and full-width forms equal: ß and SS, É and e, Ａ and a."""
-    if text.isascii():
-        return text.lower()
-    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())).replace("ı", "i").lower()
+    # Most of a handoff is ASCII, and as bytes that is lowered many times faster.
+    data = text.encode(errors="replace").lower()
+    for character in set(data.translate(None, _ASCII).decode()):
+        if change := _folding(character):
+            data = data.replace(*change)
+    return data.decode()
+
+
+@cache
+def _folding(character: str) -> tuple[bytes, bytes] | None:
+    folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
+    folded = _ACCENTS.sub("", folded).replace("ı", "i")
+    return (character.encode(), folded.encode()) if folded != character else None
 
 
 def _reading(text: str) -> str:
@@ -179,9 +203,9 @@ def _pattern(query: str) -> _Query:
 
 
 def _draft(record: bytes) -> str:
-    """The draft alone, from the text of a record; empty where it cannot be found."""
-    text = record.decode(errors="replace")
+    """The draft alone, which has a line of the record to itself; empty where it cannot be found."""
+    line = record.partition(b'\n"draft": ')[2].partition(b",\n")[0]
     try:
-        return str(json.JSONDecoder().raw_decode(text, start.end())[0]) if (start := _DRAFT.search(text)) else ""
-    except ValueError:
+        return str(json.loads(line.decode()))
+    except (ValueError, RecursionError):
         return ""

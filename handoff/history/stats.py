@@ -220,7 +220,7 @@ def _budgets(heads: dict[str, RecordHead]) -> tuple[BudgetUse, ...]:
 
 def _merge_times(archive: Archive) -> dict[str, datetime]:
     """By path. After a fast-forward the draft's own commit is on the branch, and git has no time for the merge."""
-    changes = Commits(archive.root, archive.top).changes(mainline=True)
+    changes = Commits(archive.root, archive.top).changes(mainline=True).by_path
     arrivals = (change for each in changes.values() for change in each if change.old is None)
     return {c.path: c.at for c in arrivals if c.is_merge or not (c.committer == c.author and c.author.is_bot)}
 
