@@ -201,7 +201,7 @@ def test_a_post_is_repeated_only_if_it_was_not_carried_out_or_the_caller_says_so
 def test_an_error_names_the_origin_and_no_secret():
     origin = f"127.0.0.1:{free_port()}"
     error = failure(f"http://app:sesame@{origin}/sesame?key=sesame")
-    assert str(error).startswith(f"ConnectError: http://{origin}: ")
+    assert str(error).startswith(f"ConnectError: http://{origin} was not reached")
     assert "sesame" not in str(error)
 
 
