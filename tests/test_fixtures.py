@@ -3,6 +3,7 @@
 import pytest
 
 from handoff import samples
+from tests.support.servers import ROOT
 
 NAMES = list(samples.load())
 
@@ -25,3 +26,10 @@ def test_a_fixture_gives_its_expected_handoff(cli, name, request):
 
 def test_a_quiet_shift_is_at_most_120_words(cli):
     assert len(draft(cli, "quiet").out.split()) <= 120
+
+
+def test_the_readme_quotes_a_handoff_that_was_really_written():
+    quoted = [line[2:] for line in (ROOT / "README.md").read_text().splitlines() if line.startswith("> ")]
+
+    assert quoted
+    assert set(quoted) <= set((samples.DIRECTORY / "active-incident/expected.md").read_text().splitlines())
