@@ -175,7 +175,7 @@ class _Report:
         status = self._history.status
         if status.started and 0 <= millis(self._window.now) - status.started <= _JUST_STARTED:
             at = self._clock.at(instant(status.started))
-            yield f"{self._server} restarted at {at}, so some alerts may not be firing again yet."
+            yield f"{self._server} restarted at {at}."
         if doubtful := self._within(self._history.sight.doubtful):
             yield f"{self._server} holds no scrapes for {self._when(doubtful)}."
         if status.rules_problem:

@@ -277,7 +277,7 @@ def test_a_server_that_just_started_earns_a_remark_and_no_gap(prometheus):
     with StoreProxy(prometheus, started) as proxy:
         evidence = collect(proxy, window(NOW))
     assert evidence.gaps == ()
-    assert evidence.remarks == ("Prometheus restarted at 19:27, so some alerts may not be firing again yet.",)
+    assert evidence.remarks == ("Prometheus restarted at 19:27.",)
 
 
 def test_a_server_that_lost_its_storage_mid_shift_is_a_gap(tmp_path):
