@@ -38,7 +38,7 @@ class Terminal:
         self._draw(Text("\n").join(Text.assemble(*map(_cleaned, spans)) for spans in lines), wrap=False)
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[Span | int]]) -> None:
-        """Numbers align to the right. The last column gives way when the terminal is narrow."""
+        """Numbers align to the right. A row is one line: the last column is cut short when the terminal is narrow."""
         numeric = [any(isinstance(row[n], int) for row in rows) for n in range(len(header))]
         cells = [[f"{cell:,}" if isinstance(cell, int) else cell for cell in row] for row in rows]
         if self.styled:
@@ -101,10 +101,10 @@ def _rich_table(header: Sequence[str], rows: Sequence[Sequence[Span]], numeric: 
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=None, pad_edge=False, header_style="bold")
+    table = Table(box=None, pad_edge=False, header_style="bold", expand=not numeric[-1])
     for column, title in enumerate(header):
-        is_last = column == len(header) - 1
-        table.add_column(title, justify="right" if numeric[column] else "left", no_wrap=not is_last, overflow="fold")
+        ratio = 1 if column == len(header) - 1 and not numeric[column] else None
+        table.add_column(title, justify="right" if numeric[column] else "left", no_wrap=True, ratio=ratio)
     for row in rows:
         table.add_row(*(Text.assemble(_cleaned(cell)) for cell in row))
     return table

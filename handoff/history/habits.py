@@ -144,9 +144,7 @@ def _for_addition(seen: _Seen, config: Config) -> tuple[str, str | None]:
         action = f"[actions]\n{_toml(glob.escape(seen.subject))} = {_toml(seen.line)}"
         return "If it is always true, make it the standing action, or write a runbook.", action
     if seen.kind in _SOURCES:
-        if {"deploys": config.deploys, "incidents": config.incidents, "budgets": config.slos}[seen.kind]:
-            return f"A source of {seen.kind} is configured. If it misses these, add another.", _SOURCES[seen.kind]
-        return f"No source of {seen.kind} is configured. With one, the draft would list them.", _SOURCES[seen.kind]
+        return f"If the draft misses these {seen.kind}, add a source that has them.", _SOURCES[seen.kind]
     return "To print it in every draft, put it in the template's notes block.", None if config.template else _TEMPLATE
 
 

@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 Kind = Literal["text", "blank", "heading", "comment", "fence", "code", "diagram"]
@@ -92,6 +93,7 @@ def unsigned(text: str) -> str:
     return _SIGNATURE.sub("", text).strip()
 
 
+@lru_cache(maxsize=4096)
 def whole_name(name: str) -> re.Pattern[str]:
     """Finds `Disk` in "`Disk`," and "Diskが" but not in `DiskFull`, `Disk_full` or `Disk-full`."""
     edge = "A-Za-z0-9À-ɏЀ-ӿ"

@@ -18,10 +18,11 @@ from handoff.domain.shifts import Previous, Shift
 from handoff.history import comments
 from handoff.history.archive import Archive, is_dated, usable_head
 from handoff.history.authors import Authors
+from handoff.history.markup import whole_name
 from handoff.history.notes import NoteIndex, comment_on, note_on
 from handoff.history.page import Page
 from handoff.history.tasks import Tasks
-from handoff.history.writing import Remark, Writing, read_writing
+from handoff.history.writing import Writing, read_writing
 from handoff.redact import Redactor
 
 WEEK = timedelta(days=7)
@@ -181,15 +182,12 @@ class Past:
         for shift_id in sorted(self._merged - self._archive.recorded - self._unread, reverse=True):
             if not wanted:
                 break
-            text = self._archive.text(shift_id)
-            if (named := [name for name in wanted if name in text]) and (remarks := self._remarks(shift_id, text)):
-                found |= {name: shift_id for name in named if any(remark.names(name) for remark in remarks)}
-                wanted -= found.keys()
+            page = Page(shift_id, self._archive.text(shift_id))
+            named = [name for name in wanted if name in page.text and whole_name(name).search(page.text)]
+            remarks = read_writing(page).remarks if named and not page.drafted else []
+            found |= {name: shift_id for name in named if any(remark.names(name) for remark in remarks)}
+            wanted -= found.keys()
         return found
-
-    def _remarks(self, shift_id: str, text: str) -> list[Remark]:
-        page = Page(shift_id, text)
-        return [] if page.drafted else read_writing(page).remarks
 
     # What goes into the record
 
