@@ -15,8 +15,8 @@ _AGAINST = re.compile(r"(?i)(?:\b(?:not|never|no|avoid|without|rather than|inste
 _DOUBT = re.compile(r"(?i)\bonly (?:buys|delays|hides|masks)|(?:not|n't|never) (?:help|work|fix)|useless|worse")
 # Outside the action, the same verbs also describe: "the pods keep restarting".
 _URGING = re.compile(
-    r"(?i)(?:^ ?|[,:] |\b(?:should|must|please|just|then|so|consider|try|recommend|suggest|(?:can|may|should|must)(?: safely)? be"
-    r"|you can|(?:need|needs|have|safe|best|ready|prepare|is) to|safely) )$"
+    r"(?i)(?:^ ?|[,:] |\b(?:should|must|please|just|then|so|consider|try|recommend|suggest"
+    r"|(?:can|may|should|must)(?: safely)? be|you can|(?:need|needs|have|safe|best|ready|prepare|is) to|safely) )$"
 )
 
 

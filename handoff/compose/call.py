@@ -124,7 +124,7 @@ class Line:
 
 def _ours(error: BaseException | None) -> SourceError | None:
     """The SDK may wrap what the identity token's provider raised."""
-    while error and not isinstance(error, SourceError):
+    while error is not None and not isinstance(error, SourceError):
         error = error.__cause__
     return error
 

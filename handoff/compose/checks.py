@@ -1,6 +1,5 @@
 """Turns a reply into a composition, or says why it cannot be one. See docs/model.md for what this cannot catch."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -134,7 +133,7 @@ class _Review:
         filled = "".join(piece.text + piece.url for piece in passage.filled())
         self._bytes += len(filled.encode(errors="replace"))
         too_long = len(PLACEHOLDER.sub("_", text)) > LONGEST_FIELD or len(text) > 4 * LONGEST_FIELD
-        if too_long or len(filled) > _LONGEST_FILLED or not re.search(r"\w", filled):
+        if too_long or len(filled) > _LONGEST_FILLED or len(filled.split()) < 2:
             problems.append(Problem(LENGTH, f"{field} needs one short sentence"))
         self._report(where, problems)
         return passage

@@ -184,6 +184,8 @@ def _vertex(settings: ModelSettings, environ: Environ) -> Access | None:
 def _google_file(path: str) -> dict[str, Any]:
     import google.auth
 
+    # Deprecated because of files from strangers, and this is the operator's own. `default` would ignore the job's
+    # environment, and end at the metadata address.
     load: Any = google.auth.load_credentials_from_file
     credentials, project = load(path, scopes=[_GOOGLE_SCOPE])
     return {"credentials": credentials, "project_id": project}

@@ -76,7 +76,7 @@ class Catalogue:
             resolved_at=at(max(ended)) if ended and not firing else None,
             times_fired=(often if len(group.alerts) == 1 else f"in {often}") if ended else None,
             total_time=wording.duration(total) if ended else None,
-            recent_shifts=seen and f"{seen.shifts} of the last {wording.count(memory.recent_shifts, 'shift')}",
+            recent_shifts=f"{seen.shifts} of the last {wording.count(memory.recent_shifts, 'shift')}" if seen else None,
         )
         for name, value in _shared_labels(group.leading)[:_MOST_LABELS]:
             values.setdefault(f"label_{name}", code(value))
@@ -119,8 +119,8 @@ class Catalogue:
     def incident(self, incident: Incident) -> Fact:
         values = _values(
             title=quote(link(incident.title, incident.url)),
-            opened_at=incident.opened_at and self._clock.at(incident.opened_at),
-            closed_at=incident.closed_at and self._clock.at(incident.closed_at),
+            opened_at=self._clock.at(incident.opened_at) if incident.opened_at else None,
+            closed_at=self._clock.at(incident.closed_at) if incident.closed_at else None,
         )
         return Fact("incident", incident, (incident.id,), values, {"open": incident.open}, history=not incident.open)
 
@@ -132,7 +132,7 @@ class Catalogue:
             used_this_shift=None if budget.consumed is None else about + wording.percent(budget.consumed),
             remaining=None if left is None or left < 0 else wording.percent(left),
             burn_rate=None if budget.burn_rate is None else wording.rate(budget.burn_rate),
-            runs_out_at=budget.runs_out_at and self._clock.at(budget.runs_out_at),
+            runs_out_at=self._clock.at(budget.runs_out_at) if budget.runs_out_at else None,
         )
         traits: dict[str, str | bool] = {"basis": budget.basis, "at_risk": at_risk(budget)}
         if left is not None and left <= 0:

@@ -26,6 +26,8 @@ class Screen:
     def text(self, text: str, limit: int) -> str:
         """Shortens last: the first half of a hidden value would no longer be recognised."""
         line = _ADDRESS.sub("[link]", self._redactor.text(one_line(text)))
+        if self._values or self._patterns:
+            line = re.sub(r"(?<!\S)\S*…", "…", line)  # text that a source shortened may end inside a hidden value
         shown, position = [], 0
         for start, end in sorted(self._spans(line)):
             if start >= position:

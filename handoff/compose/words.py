@@ -50,7 +50,8 @@ def check_words(passage: Passage, cited: Sequence[Fact], briefing: Briefing) -> 
     for match in _WORD.finditer(text):
         opens_sentence = re.search(r"(?:^|[.!?:] )\(?$", text[: match.start()]) is not None
         if not _counts_the_alerts(text, match, cited) and (fault := _fault(match[0], opens_sentence, vocabulary)):
-            yield Problem(fault, match[0])
+            is_id = match[0] in briefing.facts
+            yield Problem(fault, f"{match[0]} is an id; write {{{match[0]}.key}}" if is_id else match[0])
     for sign in text:
         if sign not in MARKERS and not sign.isalnum() and not sign.isascii() and sign not in "–—‘“”×":
             yield Problem(COMMAND, sign)

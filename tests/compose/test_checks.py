@@ -209,6 +209,7 @@ FAULTY = [
     (PADDING, reply(ERRORS, LATENCY, DISK, ERRORS)),
     ("too many watch items", reply(*[ERRORS, LATENCY, DISK] * 3)),
     (LENGTH, errors("")),
+    (LENGTH, errors("true")),
     (LENGTH, errors("It is bad. " * 60)),
     (CHARACTER, reply(character="quiet")),
     (CHARACTER, reply(character="noisy")),
@@ -272,10 +273,12 @@ TRUTHFUL = [
     also("B1", "This shift used {B1.used_this_shift}, {B1.remaining} is left, and it runs out {B1.runs_out_at}."),
     also("D1", "It went out late in the shift, so it has had little time to settle."),
     head(
-        "Checkout is degraded: {A1.name} and {A2.name} started right after {D1.name} {D1.version} went out, and {A3.name} will page at {S1.ends_at} if still firing."
+        "Checkout is degraded: {A1.name} and {A2.name} started right after {D1.name} {D1.version} went out, "
+        "and {A3.name} will page at {S1.ends_at} if still firing."
     ),
     head(
-        "{A1.name} (critical) has been firing since {A1.firing_since} and is burning the {B1.name} budget at {B1.burn_rate}; expect {A3.name} to page at {S1.ends_at}."
+        "{A1.name} (critical) has been firing since {A1.firing_since} and is burning the {B1.name} budget "
+        "at {B1.burn_rate}; expect {A3.name} to page at {S1.ends_at}."
     ),
     head("You inherit a live checkout incident: {A1.name} is firing on {A1.instances}, starting {T1.after_deploy}."),
     head("Take over {A1.name} first; the silence on {A3.name} ends at {S1.ends_at}."),
@@ -302,9 +305,7 @@ TRUTHFUL = [
     errors("Contact details are in the runbook."),
     errors("It could turn into an outage if the rate climbs."),
     errors("This is causing failed payments for customers."),
-    both(
-        "{A1.name} started first ({A1.firing_since}), then {A2.name} at {A2.firing_since}; both followed the same deploy."
-    ),
+    both("{A1.name} started first ({A1.firing_since}), then {A2.name} at {A2.firing_since}; both followed a deploy."),
     both("{A2.name} joined {A1.name} at {A2.firing_since}."),
     both("Both alerts are on the same service and neither is silenced."),
     both("The errors are critical and the latency is a warning."),
@@ -558,7 +559,7 @@ PARTS = [
 
 
 @given(st.lists(st.sampled_from(PARTS) | st.text(max_size=3), max_size=14).map("".join))
-def test_no_text_crashes_the_checks_or_leaves_a_digit_of_the_models_own(busy, text):
+def test_no_text_crashes_the_checks_and_whatever_they_accept_is_grounded(busy, text):
     anywhere = {**DISK, "what": text, "why": text, "action_source": "G3", "action_if_it_pages": text}
     for candidate in (head(text), both(text), reply(ERRORS, LATENCY, anywhere)):
         outcome = review(json.dumps(candidate), Briefing(busy, job()), rules.compose(busy))

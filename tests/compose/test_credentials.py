@@ -144,6 +144,7 @@ def test_vertex_takes_an_access_token(api, sign_in):
     assert request.headers["authorization"] == f"Bearer {KEY}"
 
 
+@pytest.mark.filterwarnings("ignore:The load_credentials_from_file method is deprecated")
 def test_vertex_reads_a_credentials_file(api, sign_in, tmp_path):
     key = rsa.generate_private_key(65537, 2048).private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()

@@ -140,6 +140,7 @@ def hidden_prompt(config, summary, *silences, **labels):
         ("db7.corp:9100", "db7.corp is down", "[hidden] is down"),
         ("eu", "queue in eu", "queue in [hidden]"),
         ("megabank", "mega\u200bbank_orders is slow", "[hidden]_orders is slow"),
+        ("megabank", "slow for megab…", "slow for …"),
         ("megabank", "x" * 193 + " megabank", "x [hid"),
     ],
 )
