@@ -19,7 +19,7 @@ from handoff.domain.handoff import Composition, WatchItem
 OMISSION = "something that must be covered was left out"
 PADDING = "a watch item with nothing to watch"
 UNRELATED = "facts that have nothing to do with each other"
-LENGTH = "text that is empty or too long"
+LENGTH = "text that is no sentence, or too long"
 
 # The prompt asks for less, so that a reply is not lost to a few characters.
 LONGEST_FIELD = 400
@@ -133,7 +133,10 @@ class _Review:
         filled = "".join(piece.text + piece.url for piece in passage.filled())
         self._bytes += len(filled.encode(errors="replace"))
         too_long = len(PLACEHOLDER.sub("_", text)) > LONGEST_FIELD or len(text) > 4 * LONGEST_FIELD
-        if too_long or len(filled) > _LONGEST_FILLED or len(filled.split()) < 2:
+        # A bare value is true, and says nothing. Only a quotation can stand alone, and not as the headline.
+        own_words = len(re.findall(r"[^\W\d]+", passage.text))
+        is_fragment = own_words < 2 if field == "headline" else not (own_words or filled.startswith("“"))
+        if too_long or len(filled) > _LONGEST_FILLED or is_fragment or len(filled.split()) < 2:
             problems.append(Problem(LENGTH, f"{field} needs one short sentence"))
         self._report(where, problems)
         return passage

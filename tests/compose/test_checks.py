@@ -1,6 +1,7 @@
 """The checks in both directions. Every reply comes through the real SDK, from a loopback server."""
 
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -21,6 +22,7 @@ from handoff.domain.prose import plain
 from handoff.evaluation.scores import score
 from tests.support import facts
 from tests.support.fake_anthropic import says
+from tests.support.local_model import SHIFTS
 from tests.support.model_shift import DISK, ERRORS, LATENCY, busy_shift, item, job, reply
 
 NO_FACT = "a fact that does not exist"
@@ -210,6 +212,7 @@ FAULTY = [
     ("too many watch items", reply(*[ERRORS, LATENCY, DISK] * 3)),
     (LENGTH, errors("")),
     (LENGTH, errors("true")),
+    (LENGTH, head("{T1.after_deploy}")),
     (LENGTH, errors("It is bad. " * 60)),
     (CHARACTER, reply(character="quiet")),
     (CHARACTER, reply(character="noisy")),
@@ -224,6 +227,7 @@ TRUTHFUL = [
     reply(),
     reply(character="Incident"),
     reply(DISK, LATENCY, ERRORS),
+    reply({**ERRORS, "what": "{A1.summary}"}, LATENCY, DISK),
     head("{A1.name} has been firing since {A1.firing_since}, and {A3.name} comes off silence at {S1.ends_at}."),
     head("{A1.name} and {A2.name} are both firing after the {D1.name} deploy; {A3.name} will page at {S1.ends_at}."),
     head("Checkout is failing: {A1.name} began {T1.after_deploy} and has not recovered."),
@@ -390,6 +394,17 @@ def test_a_truthful_reply_is_accepted_at_once(api, busy, truthful):
     handoff = document.render(busy, composition)
     assert not PLACEHOLDER.search(handoff.markdown)
     assert score("busy", handoff).failures == []
+
+
+@pytest.mark.parametrize(
+    "line", Path(__file__).with_name("smollm2_replies.jsonl").read_text().splitlines(), ids=lambda line: line[11:30]
+)
+def test_bad_replies_that_smollm2_135m_really_gave_are_replaced(api, line):
+    recorded = json.loads(line)
+
+    composition = composed(api, analysis.analyse(SHIFTS[recorded["shift"]]()), recorded["reply"])
+
+    assert (composition.composed_by, len(composition.model.rejected)) == ("rules", 2)
 
 
 def test_code_fills_the_values_and_writes_the_titles_and_citations(api, busy):

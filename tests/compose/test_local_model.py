@@ -8,25 +8,10 @@ import pytest
 
 from handoff import analysis, compose, document
 from handoff.evaluation.scores import score
-from tests.support.facts import at, deploy, evidence, series, silence
-from tests.support.local_model import answer_with
+from tests.support.local_model import SHIFTS, answer_with
 from tests.support.model_shift import job
 
 pytestmark = pytest.mark.local_model
-
-SHIFTS = {
-    "a critical alert after a deploy": lambda: evidence(
-        series("CheckoutErrorRate", "19:12-", severity="critical", service="checkout"),
-        deploys=(deploy("checkout", "2.14.0", at("19:03"), author="carol"),),
-    ),
-    "a silence that will page": lambda: evidence(
-        series("NodeDiskFull", "10:41-", severity="warning", instance="node-7"),
-        silences=(silence('alertname="NodeDiskFull"', at("23:00"), created_by="alice", comment="disk swap booked"),),
-    ),
-    "an alert that came and went": lambda: evidence(
-        series("KafkaConsumerLag", "13:10-13:14", "15:00-15:04", "16:36-16:40", severity="warning")
-    ),
-}
 
 
 @pytest.mark.parametrize("run", range(int(os.environ.get("HANDOFF_TEST_LOCAL_MODEL_RUNS", "21"))))

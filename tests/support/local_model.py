@@ -4,10 +4,26 @@ import copy
 
 import httpx
 
+from tests.support.facts import at, deploy, evidence, series, silence
 from tests.support.fake_anthropic import says
 
 _LONGEST_TEXT = 90
 _MOST_TOKENS = 400
+
+# Small, so that a model on one core gets through them.
+SHIFTS = {
+    "a critical alert after a deploy": lambda: evidence(
+        series("CheckoutErrorRate", "19:12-", severity="critical", service="checkout"),
+        deploys=(deploy("checkout", "2.14.0", at("19:03"), author="carol"),),
+    ),
+    "a silence that will page": lambda: evidence(
+        series("NodeDiskFull", "10:41-", severity="warning", instance="node-7"),
+        silences=(silence('alertname="NodeDiskFull"', at("23:00"), created_by="alice", comment="disk swap booked"),),
+    ),
+    "an alert that came and went": lambda: evidence(
+        series("KafkaConsumerLag", "13:10-13:14", "15:00-15:04", "16:36-16:40", severity="warning")
+    ),
+}
 
 
 def answer_with(llama_url):
