@@ -1,5 +1,6 @@
 """The command line, and the one place where errors become exit codes."""
 
+import gc
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -59,6 +60,8 @@ def main(
     args: Sequence[str] | None = None, *, environ: Mapping[str, str] | None = None, now: datetime | None = None
 ) -> int:
     args = sys.argv[1:] if args is None else args
+    # A storm makes millions of objects that live to the end. By default, collecting takes a tenth of the run.
+    gc.set_threshold(100_000)
     app = App(os.environ if environ is None else environ, now or datetime.now(UTC), as_json="--json" in args)
     with app.logging():
         try:

@@ -84,6 +84,8 @@ class Config(Section):
             raise ValueError("no shift is staffed")
         if self.slos and not self.prometheus:
             raise ValueError("[[slos]] needs a [[prometheus]] to read from")
+        if strange := {slo.prometheus for slo in self.slos} - {None, *(server.name for server in self.prometheus)}:
+            raise ValueError(f"[[slos]] asks {strange.pop()!r}, but no [[prometheus]] has that name")
         if not self.prometheus and any(source.kind == "prometheus" and not source.url for source in self.deploys):
             raise ValueError('[[deploys]] of kind "prometheus" needs a url or a [[prometheus]] to read from')
         if self.layout.directory.partition("/")[0] == "..":

@@ -28,9 +28,6 @@ _NOTHING_FOUND = {
 
 def read(settings: SloSettings, window: Window, job: Job) -> Reading:
     servers = [server for server in job.config.prometheus if settings.prometheus in (None, server.name)]
-    if not servers:
-        error = SourceError("BadConfig", f"no [[prometheus]] is named {settings.prometheus!r}")
-        return _unknown(settings, "its server is not in the config", (_gap(describe(error)),))
     asked = [in_background(partial(_ask, server, settings, window, job.config.policy)) for server in servers]
     found: dict[str, SloReading] = {}
     gaps: list[Gap] = []

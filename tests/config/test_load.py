@@ -56,6 +56,7 @@ def test_with_no_file_two_variables_are_enough(tmp_path, monkeypatch):
         ('```toml\nteam = "payments"\n```', "code fence"),
         ('template = "C:\\Users\\a.j2"', "single quotes"),
         ('[[deploys]]\nkind = "prometheus"\nmetric = "build_info"', "needs a url or a [[prometheus]]"),
+        (SERVER + '[[slos]]\nkind = "sloth"\nprometheus = "eu"', "no [[prometheus]] has that name"),
         ("x = " + "[" * 5000, "nested"),
     ],
 )
