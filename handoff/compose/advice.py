@@ -28,6 +28,8 @@ def check_advice(passage: Passage, sources: Sequence[Fact], *, is_action: bool) 
             before = passage.text[passage.clause(match.start())[0] : match.start()]
             against = _against(passage.text, match.start())
             describes = match[0].lower().endswith(("ing", "s")) and not re.search(r"(?i)(?:consider|try) $", before)
+            if re.search(r"(?i)\b(?:keeps?|is|are|was|were|still) $", before) and describes:
+                continue
             if not is_action and (describes or not _URGING.search(before)):
                 continue
             # Warning against a step is safe, unless it is the very step that the source advises.

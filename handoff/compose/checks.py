@@ -1,5 +1,6 @@
 """Turns a reply into a composition, or says why it cannot be one. See docs/model.md for what this cannot catch."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal

@@ -64,7 +64,11 @@ def compose(findings: Findings, job: Job, access: Access, by_rules: Composition)
 
 def _judge(answer: Answer, briefing: Briefing, by_rules: Composition) -> Composition | list[Problem]:
     if answer.stop_reason == "end_turn":
-        return review(answer.text, briefing, by_rules)
+        try:
+            return review(answer.text, briefing, by_rules)
+        except Exception as error:  # a reply can be any text, and a fault in the checks must not cost the handoff
+            reason = f"the model's reply could not be checked ({type(error).__name__})"
+            raise NoAnswer(reason, remedy="This is a bug in handoff: please report it.") from error
     if answer.stop_reason in _REPAIRABLE:
         return [_REPAIRABLE[answer.stop_reason]]
     raise _stopped(answer)

@@ -59,6 +59,8 @@ class Catalogue:
         window = self.findings.window
         spans = stretches(group.episodes, window.as_of)
         total = sum((max(span.end - max(span.start, window.since), timedelta()) for span in spans), timedelta())
+        # Many instances that each fired once are no count of times.
+        countable = len(group.alerts) == 1 or len(group.episodes) > len(group.alerts)
         often = Phrases(self.findings).how_often(group)
         memory = self.findings.memory
         seen = memory.recurrences.get(group.name)
@@ -74,8 +76,11 @@ class Catalogue:
             else None,
             first_fired_at=at(group.episodes[0].start) if ended and group.episodes[0].start_known else None,
             resolved_at=at(max(ended)) if ended and not firing else None,
-            times_fired=(often if len(group.alerts) == 1 else f"in {often}") if ended else None,
-            total_time=wording.duration(total) if ended else None,
+            times_fired=(often if len(group.alerts) == 1 else f"in {often}") if ended and countable else None,
+            time_firing_this_shift=wording.duration(total) if ended else None,
+            inhibited_by=listing([code(by) for by in lead.suppressed_by], most=3)
+            if lead.state == "inhibited"
+            else None,
             recent_shifts=f"{seen.shifts} of the last {wording.count(memory.recent_shifts, 'shift')}" if seen else None,
         )
         for name, value in _shared_labels(group.leading)[:_MOST_LABELS]:
@@ -90,6 +95,8 @@ class Catalogue:
         if seen and seen.unchanged:
             traits["unchanged_since_last_handoff"] = True
         ids = tuple(alert.id for alert in group.leading)
+        if any(set(ids).intersection(blanket.alerts) for blanket in self.findings.blankets):
+            traits["hidden_by_a_broad_or_old_silence"] = True
         return Fact(
             "alert", group, ids, values, traits, frozenset([group.name]), history=not firing, required=group.paging_now
         )

@@ -106,6 +106,12 @@ def test_there_is_no_second_repair_and_the_rejected_text_is_kept_nowhere(api, bu
     assert "Meltdown" not in composition.model_dump_json()
 
 
+def test_a_fault_in_the_checks_does_not_cost_the_handoff(api, busy, monkeypatch):
+    monkeypatch.setattr(claude, "review", lambda *_: {}["missing"])
+
+    assert_fell_back(composed(api, busy, GOOD), busy, "could not be checked (KeyError)")
+
+
 def test_cached_input_counts_as_input(api, busy):
     usage = {"input_tokens": 5, "output_tokens": 7, "cache_read_input_tokens": 100, "cache_creation_input_tokens": None}
 

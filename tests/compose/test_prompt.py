@@ -68,6 +68,12 @@ def test_current_state_comes_first_history_is_marked_and_instances_are_grouped(a
     assert {fact.get("state") for fact in told["history"]} == {"resolved", None}
 
 
+def test_the_model_is_told_what_a_blanket_silence_hides():
+    told = Briefing(analysis.analyse(samples.load()["broad-silence"]), job())
+
+    assert told.facts["A1"].traits["hidden_by_a_broad_or_old_silence"]
+
+
 def test_show_prompt_prints_what_is_sent(api, busy):
     body, shown = sent(api, busy).body, show_prompt(busy, job())
 
