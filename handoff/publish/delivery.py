@@ -172,6 +172,11 @@ class _Run(Generic[F]):
         self._withhold_if_degraded(self._found.record if step is not Step.REFRESH else None)
         if step in (Step.CREATE, Step.REFRESH):
             self._commit(refreshed=step is Step.REFRESH)
+        if step is Step.OPEN and self._found.branch and all(commit.ours for commit in self._found.branch.commits):
+            # The run that wrote this may have stopped at the gate, and no person's edit can explain a difference.
+            checks = gate.check_found(self._forge, self._layout, self._shift.id, self._found)
+            remedy = "Open the pull request by hand to keep what is there, or delete the branch to draft again."
+            self._pass_the_gate([c._replace(status="failed", remedy=remedy) for c in checks if c.status != "ok"])
         if step in (Step.CREATE, Step.OPEN):
             self._open()
         if self._tried_to_open:

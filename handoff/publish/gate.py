@@ -71,7 +71,7 @@ def _check_draft(forge: Forge, path: str, branch: Branch, at_tip: bytes, draft: 
     if ours and forge.read(ours[-1], path) == draft:
         by = f" by {', '.join(branch.editors)}" if branch.editors else ""
         return Check("bytes", "ok", f"{ours[-1][:7]} equals the record's draft, which was then edited{by}")
-    return Check("bytes", "warning", "no commit holds the record's draft: the branch was amended or rewritten")
+    return Check("bytes", "warning", "no commit holds the record's draft, as after an amend")
 
 
 def check_pull(pull: Pull | None, base: str) -> Check:

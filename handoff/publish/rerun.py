@@ -25,7 +25,12 @@ class Found:
     @property
     def is_lagging(self) -> bool:
         """The answers contradict each other, as they can for a moment after a write."""
-        return not self.on_base and self.pull is not None and self.pull.state == "open" and self.branch is None
+        if self.on_base or (self.pull and self.pull.state != "open"):
+            return False
+        if self.branch is None:
+            return self.pull is not None
+        only_ours = all(commit.ours for commit in self.branch.commits)
+        return self.is_drafted and only_ours and (self.markdown is None or self.record is None)
 
     @property
     def is_untouched(self) -> bool:

@@ -271,6 +271,7 @@ def test_files_that_differ_from_what_was_sent_fail_the_gate(team, github, monkey
     result = team.run()
     assert (result.code, github.pulls()) == (1, [])
     assert said in result.json["error"]
+    assert (team.run().code, github.pulls()) == (1, [])
 
 
 def test_each_write_applied_but_answered_502_gives_one_branch_one_pull_request_and_one_comment(team, github):

@@ -149,6 +149,17 @@ def test_a_config_that_cannot_publish_is_a_usage_error(cli, tmp_path, command, t
     assert said in result.json["error"]
 
 
+def test_the_documented_scopes_are_enough_on_gitea(team_on, gitea):
+    team = team_on(gitea)
+    team.env["GITHUB_TOKEN"] = gitea.gitea.token("handoff-bot", ["write:repository", "write:issue", "read:user"])
+    assert {check.status for check in team.open_forge().diagnose()} == {"ok"}
+    assert team.run().code == 0
+    gitea.comment(1, "/ack", by="bob")
+    gitea.merge(1)
+    assert [team("merged", SHIFT).code, team("merged", SHIFT).code, team.run(at="07:30", days=1).code] == [0, 0, 0]
+    assert len(gitea.comments(1)) == 2
+
+
 def test_enterprise_server_is_reached_under_its_path(team_on, tmp_path_factory):
     with FakeGitHub(tmp_path_factory.mktemp("ghes"), prefix="/api/v3") as github:
         assert team_on(github).run().json["verified"]

@@ -23,7 +23,10 @@ from tests.support.github_api import Api, Refusal
 
 @dataclass
 class Fault:
-    """`refuse`; `apply` the request and answer with the error; `drop` a write but acknowledge it; or call a function."""
+    """`refuse`; `apply` the request and answer with the error; `drop` a write but acknowledge it.
+
+    `how` may also be a function, which is called just before the request is served.
+    """
 
     match: str | int
     how: object = "refuse"

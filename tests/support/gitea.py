@@ -9,6 +9,7 @@ alice and bob may write, mallory may only read. A `Repository` has the same meth
 import base64
 import itertools
 import os
+import secrets
 import subprocess
 
 from tests.support.servers import Server, program, wait_for
@@ -72,10 +73,13 @@ class Gitea(Server):
             if user != OWNER:
                 account = {"username": user, "email": f"{user}@example.com", "password": _PASSWORD}
                 self.api("POST", "/admin/users", {**account, "must_change_password": False})
-            wanted = {"name": "test", "scopes": ["all"]}
-            reply = self.client.post(f"/api/v1/users/{user}/tokens", json=wanted, auth=(user, _PASSWORD))
-            self.tokens[user] = reply.raise_for_status().json()["sha1"]
+            self.tokens[user] = self.token(user, ["all"])
         return self
+
+    def token(self, user, scopes):
+        wanted = {"name": secrets.token_hex(4), "scopes": scopes}
+        reply = self.client.post(f"/api/v1/users/{user}/tokens", json=wanted, auth=(user, _PASSWORD))
+        return reply.raise_for_status().json()["sha1"]
 
     def send(self, method, path, body=None, *, by=OWNER, **params):
         headers = {"Authorization": f"token {self.tokens[by]}"}
