@@ -15,6 +15,8 @@ from handoff.history.page import Page
 _GITHUB_ADDRESS = re.compile(r"(?i)(?:[0-9]+\+)?([^@]+)@users\.noreply\.github\.com")
 # A commit that makes more handoffs than this is an import, by someone who need not have written them.
 _IMPORT = 3
+# Git compares the whole folder for each commit. This many entries take it well under a tenth of a second.
+_CHEAP = 150_000
 
 
 class Authors:
@@ -26,10 +28,10 @@ class Authors:
         commits: int | None,
         ask_later_drafts: bool = False,
     ) -> None:
-        """Git is asked about the last `commits` commits to the handoffs at most; with None, as far back as it takes."""
+        """Git is asked about the last `commits` commits, or more where that is cheap; with None, about all it takes."""
         self._archive = archive
         self._reviews = reviews or {}
-        self._most = commits or sys.maxsize
+        self._most = max(commits, _CHEAP // (len(archive.folders) + 200)) if commits else sys.maxsize
         self._ask_later_drafts = ask_later_drafts
         self._commits = Commits(archive.root, archive.top)
         self._log, self._depth = Log({}, complete=False), 0

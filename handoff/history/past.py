@@ -71,7 +71,7 @@ class Past:
         recent = [page for page in pages if page not in settled]
         names = {*findings.groups, *(alert.name for p in pages if p.head for alert in p.head.summary.alerts)}
 
-        authors = Authors(self._archive, self._reviews, commits=10 * len(pages) + 100)
+        authors = Authors(self._archive, self._reviews, commits=2 * len(pages) + 10)
         for carried in (start, *(page.head.carried for page in pages if page.head)):
             authors.known.update(carried.authors)
         authors.prepare(pages)

@@ -21,7 +21,7 @@ from handoff.history.writing import read_writing
 
 DEFAULT_LIMIT = 200
 # Without --author, git is asked only about recent commits: the records know the authors of older lines.
-_RECENT_COMMITS = 50
+_RECENT_COMMITS = 10
 _TERM = re.compile(r'["“„]([^"“”]+)["”“]|(\S+)')
 _ASCII = bytes(range(128))
 _INLINE_MARKUP = re.compile(r"[`*\\]")
