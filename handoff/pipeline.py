@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from handoff import analysis, compose, document, sources
 from handoff.document.record import build_record
-from handoff.domain.errors import UsageError
+from handoff.domain.errors import UsageError, describe
 from handoff.domain.evidence import Evidence, Gap
 from handoff.domain.findings import Findings
 from handoff.domain.handoff import Handoff
@@ -40,9 +40,12 @@ def gather(job: Job, shift: Shift, reviews: Sequence[Review] = (), gaps: Sequenc
 def remember(job: Job, evidence: Evidence, past: Past) -> Gathered:
     """Analyses the evidence, with what earlier handoffs hold for its alerts."""
     findings = analysis.analyse(evidence)
-    memory, carried = past.recall(findings)
-    memory = job.redactor.facts(memory)
-    evidence = evidence.model_copy(update={"memory": memory})
+    try:
+        memory, carried = past.recall(findings)
+    except Exception as error:  # no old file may cost tonight's handoff; the next draft goes on from an earlier record
+        gap = Gap(source="earlier handoffs", topic="memory", error=job.redactor.text(describe(error)))
+        return replay(evidence.model_copy(update={"gaps": (*evidence.gaps, gap)}))
+    evidence = evidence.model_copy(update={"memory": job.redactor.facts(memory)})
     return Gathered(evidence, analysis.with_memory(findings, evidence), carried)
 
 
