@@ -64,9 +64,18 @@ def build(root: Path, handoffs: int) -> None:
         else:
             commits = drafted[place] = _draft(repo, number, is_first=place == 0)
         stream += [_commit(author, files, start(number + 1)) for author, files in commits]
-    # Git comes last, so no record knows an author, and the timed commands have to ask git for all of them.
-    _git(root, "init", "-qb", "main")
-    _git(root, "fast-import", "--quiet", stdin=b"".join(stream))
+        # The last drafts find git up to date, as in real use, and their records keep the authors that it names.
+        if place >= handoffs - DRAFTED_LAST - 1:
+            _import(root, stream)
+            stream = []
+
+
+def _import(root: Path, commits: list[bytes]) -> None:
+    resumes = (root / ".git").exists()
+    if not resumes:
+        _git(root, "init", "-qb", "main")
+    opening = b"reset refs/heads/main\nfrom refs/heads/main^0\n" if resumes else b""
+    _git(root, "fast-import", "--quiet", stdin=opening + b"".join(commits))
 
 
 def _draft(repo: OncallRepo, number: int, *, is_first: bool) -> Commits:
