@@ -46,7 +46,7 @@ def remember(job: Job, evidence: Evidence, past: Past) -> Gathered:
         gap = Gap(source="earlier handoffs", topic="memory", error=job.redactor.text(describe(error)))
         return replay(evidence.model_copy(update={"gaps": (*evidence.gaps, gap)}))
     evidence = evidence.model_copy(update={"memory": job.redactor.facts(memory)})
-    return Gathered(evidence, analysis.with_memory(findings, evidence), carried)
+    return Gathered(evidence, analysis.with_memory(findings, evidence), job.redactor.facts(carried))
 
 
 def replay(evidence: Evidence) -> Gathered:
