@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
-from handoff.domain.errors import describe
 from handoff.publish.forges.base import MARKER_START, Forge, ForgeError, Post, Pull
 from handoff.publish.patience import Patience
 
@@ -117,7 +116,7 @@ class Thread:
                 break
             except ForgeError as error:
                 if last or not error.passing:
-                    return describe(error)
+                    return error.message.rpartition(" (")[0] if error.status else error.message  # without the request
         return None
 
     def _ours(self, topic: Topic) -> list[Post]:

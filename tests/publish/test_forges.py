@@ -1,6 +1,10 @@
 """The contract that every forge keeps."""
 
+import re
+import ssl
+
 import pytest
+import trustme
 
 from handoff.publish.forges.base import MARKER_START, TRAILER, ForgeError
 from tests.support.fake_github import FakeGitHub
@@ -160,7 +164,35 @@ def test_the_documented_scopes_are_enough_on_gitea(team_on, gitea):
     assert len(gitea.comments(1)) == 2
 
 
-def test_enterprise_server_is_reached_under_its_path(team_on, tmp_path_factory):
-    with FakeGitHub(tmp_path_factory.mktemp("ghes"), prefix="/api/v3") as github:
-        assert team_on(github).run().json["verified"]
-        assert github.reviewers(1) == ["alice"]
+def test_enterprise_server_is_reached_under_its_path_and_only_with_its_certificate(team_on, tmp_path, tmp_path_factory):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    with FakeGitHub(tmp_path_factory.mktemp("ghes"), prefix="/api/v3", tls=tls) as github:
+        team = team_on(github)
+        assert ("SSLError" in team.run().json["error"], github.requests) == (True, [])
+        team.configure('ca_file = "ca.pem"')
+        assert (team.run().json["verified"], github.reviewers(1)) == (True, ["alice"])
+
+
+def test_an_empty_repository_is_told_to_get_a_first_commit(team_on, tmp_path_factory):
+    with FakeGitHub(tmp_path_factory.mktemp("empty"), empty=True) as github:
+        assert "Push a first commit" in team_on(github).run().json["error"]
+
+
+@pytest.mark.parametrize("kind", ["github", "gitea"])
+@pytest.mark.parametrize("answer", ["redirect", "login page", "other JSON"])
+def test_a_server_that_is_no_forge_is_an_error_and_the_token_follows_no_redirect(
+    team, github, httpserver, kind, answer
+):
+    anything = httpserver.expect_request(re.compile(".*"))
+    if answer == "redirect":
+        anything.respond_with_data("", 301, {"Location": f"{github.url}/repos/acme/oncall"})
+    else:
+        anything.respond_with_data("<html>Sign in</html>" if answer == "login page" else '{"status": "ok"}')
+    github.toml = github.toml.replace(github.url, f"http://localhost:{httpserver.port}")
+    team.configure(f'forge = "{kind}"')
+
+    result = team.run()
+
+    assert (result.code, "publish.api_url" in result.json["error"], github.requests) == (1, True, [])

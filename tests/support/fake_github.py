@@ -40,11 +40,13 @@ class FakeGitHub:
     repo = "acme/oncall"
     token = "token-of-the-workflow"
 
-    def __init__(self, directory, *, prefix="", empty=False):
-        """`prefix` is "/api/v3" for Enterprise Server."""
+    def __init__(self, directory, *, prefix="", empty=False, tls=None):
+        """`prefix` is "/api/v3" for Enterprise Server, and `tls` a server's SSLContext."""
         self.git = BareRepository(directory)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         self.api_url, self.html_url, self._prefix = self.url + prefix, f"{self.url}/{self.repo}", prefix
         self.toml = f'[publish]\nrepo = "{self.repo}"\napi_url = "{self.api_url}"\n'
         self.env = {"GITHUB_TOKEN": self.token}

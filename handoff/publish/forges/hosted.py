@@ -287,7 +287,7 @@ class Hosted(ABC):
 
     def _refusal(self, request: str, reply: Reply) -> ForgeError:
         said, status = _message(reply), reply.status
-        detail = f"{self.name} answered {request} with “{said}”" if said else f"{self.name} refused {request}"
+        detail = f"{said.rstrip('.') or 'no reason was given'} ({self.name}, {request})"
         if status == 429 or (status == 403 and "rate limit" in said.lower()):
             asked = reply.headers.get("retry-after", "")
             soon = asked.isdecimal() and int(asked) <= _LONGEST_WAIT
