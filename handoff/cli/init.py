@@ -19,6 +19,7 @@ from handoff.scaffold.files import write_files
 from handoff.scaffold.team import Team, parse_team, read_team
 from handoff.scaffold.workflows import (
     HOSTED_RUNNER,
+    VENDORED,
     Options,
     checked_action,
     command_line,
@@ -44,7 +45,7 @@ log = logging.getLogger(__name__)
 @click.option("--deploys", metavar="FILE", help="A log of deploys, from the config's directory.")
 @click.option("--forge", type=click.Choice(["github", "gitea", "local"]), help="[default: github]")
 @click.option("--directory", metavar="PATH", help="Where handoffs go. It may hold {year}.  [default: handoffs]")
-@click.option("--action", metavar="OWNER/REPO@COMMIT", help="Where the Action is.  [default: ./ in a copy of it]")
+@click.option("--action", metavar="OWNER/REPO@COMMIT", help="Where the Action is.  [default: this repository]")
 @click.option("--runner", metavar="LABELS", help=f"With commas between them.  [default: {HOSTED_RUNNER}]")
 @click.option("--model/--no-model", "use_model", default=None, help="Whether the workflow may use a model.")
 @click.option("--no-workflows", is_flag=True, help="Write none, and print the times for your own scheduler.")
@@ -178,26 +179,20 @@ def _options(team: Team, action: str | None, runner: str | None, use_model: bool
     own = next((step.options for step in steps if step.config_path == team.config_path), None)
     known = own or (steps[0].options if steps else Options("./" if is_copy(repository) else ""))
     asking = asking and not (own and team.path.exists())
-    # There is no default address: any name that we made up could be registered by a stranger.
+    # The default is a path, not an address: any name that we made up could be registered by a stranger.
     action = action or known.action
     while asking and not action:
         try:
             action = checked_action(click.prompt("Where is the Action? (OWNER/REPOSITORY@COMMIT)", err=True).strip())
         except UsageError as error:
             log.error("%s", error)
-    if not action:
-        raise UsageError(
-            "Nothing was written: the workflows must say where the Action is",
-            remedy="Give --action OWNER/REPOSITORY@COMMIT for the repository that you got handoff from, "
-            "or --no-workflows to run it from your own scheduler.",
-        )
     if runner is None and asking and isinstance(known.runner, str):
         runner = click.prompt("Runner labels (it must reach your monitoring)", default=known.runner, err=True)
     labels = [label for label in map(str.strip, (runner or "").split(",")) if label]
     if use_model is None and asking:
         use_model = click.confirm("Let Claude rank and explain the facts?", default=known.use_model, err=True)
     return Options(
-        action=action,
+        action=action or VENDORED,
         runner=labels[0] if len(labels) == 1 else labels or known.runner,
         use_model=known.use_model if use_model is None else use_model,
     )
@@ -205,6 +200,11 @@ def _options(team: Team, action: str | None, runner: str | None, use_model: bool
 
 def _steps_with_workflows(team: Team, options: Options) -> list[str]:
     config, steps = team.config, []
+    if options.action == VENDORED and not is_copy(config.repository / VENDORED):
+        steps.append(
+            f"The workflows look for the Action in {VENDORED}. Copy handoff's source there, or name your copy of its "
+            f"repository: `{command_line('init --force --action OWNER/REPOSITORY@COMMIT', team)}`."
+        )
     if team.secrets:
         steps.append(f"Add the repository secrets that you use: {', '.join(team.secrets)}.")
     if model_secrets(team, options):

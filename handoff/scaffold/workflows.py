@@ -22,6 +22,7 @@ from handoff.textfile import read_text
 log = logging.getLogger(__name__)
 
 HOSTED_RUNNER = "ubuntu-latest"
+VENDORED = "./.github/actions/handoff"
 _GITHUB, _GITEA = ".github/workflows", ".gitea/workflows"
 # Gitea also takes a whole address.
 _ACTION = re.compile(r"\./[\w./-]*|(?:https?://[\w.:-]+/)?[\w.-]+/[\w./-]+@[\w./-]+")

@@ -225,8 +225,11 @@ def test_two_teams_cannot_share_branch_names(cli, repo):
 def test_the_actions_address_is_never_made_up(cli, repo):
     result = cli("init")
 
-    assert (result.code, snapshot(repo)) == (2, {})
-    assert "--action" in result.err
+    assert (result.code, workflow(repo)[2]["uses"]) == (0, "./.github/actions/handoff")
+    assert "Copy handoff's source there" in result.out
+    assert subprocess.run([program("actionlint")], cwd=repo, check=False).returncode == 0
+    assert cli("init", "--force", "--action", ACTION).code == 0
+    assert workflow(repo)[2]["uses"] == ACTION
 
 
 def test_an_action_that_is_not_pinned_earns_a_warning(cli, repo):
