@@ -72,7 +72,7 @@ def collect(job: Job, window: Window) -> Evidence:
     readings = read_all(job, window)
     lists = [name for name in Reading.model_fields if name != "engineers"]
     merged: dict[str, Any] = {name: [fact for _, r in readings for fact in getattr(r, name)] for name in lists}
-    merged["gaps"] = list(dict.fromkeys(merged["gaps"]))
+    merged |= {name: list(dict.fromkeys(merged[name])) for name in ("gaps", "remarks")}
     on_call = {shift: names for _, reading in readings for shift, names in reading.engineers.items()}
     shifts = {"shift": _staff(window.shift, on_call), "next_shift": _staff(window.next_shift, on_call)}
     return Evidence(

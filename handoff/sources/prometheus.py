@@ -9,7 +9,7 @@ from handoff.config.prometheus import PrometheusSettings
 from handoff.deadline import in_background
 from handoff.document.wording import Clock, count, duration
 from handoff.domain.base import Labels, Span
-from handoff.domain.errors import SourceError
+from handoff.domain.errors import SourceError, describe
 from handoff.domain.evidence import Gap, Policy, Reading
 from handoff.domain.prometheus import AlertHistory, AlertSeries, Episode
 from handoff.domain.shifts import Window
@@ -17,7 +17,7 @@ from handoff.http import Http
 from handoff.job import Job
 from handoff.sources.prometheus_blind import WATCHDOG, Inspector, Sight, may_be_in_scope
 from handoff.sources.prometheus_samples import read_traces
-from handoff.sources.prometheus_series import Key, name_of
+from handoff.sources.prometheus_series import FIRING, Key, key_of, name_of, select
 from handoff.sources.prometheus_status import Status, read_status
 from handoff.sources.promql import Store, millis
 
@@ -35,9 +35,10 @@ def read(settings: PrometheusSettings, window: Window, job: Job) -> Reading:
     with Http(settings) as http:
         status = read_status(Store(http))
         store = Store(http, {name: value for name, value in _DEFAULT_PARAMS.items() if name not in settings.params})
-        history = _History(store, status, window, job.config.policy)
+        history = _History(store, status, window, job.config.policy, alone=not job.config.alertmanager)
         partial = store.partial_gaps("history")
         history.date_carried_alerts()
+        partial += history.follow_to_now()
     report = _Report(history, window, settings.name)
     found = {key: episodes for key, episodes in sorted(history.episodes.items()) if episodes}
     rules = (rule for name in sorted({name_of(key) for key in found}) for rule in status.rules.get(name, ()))
@@ -53,17 +54,18 @@ def read(settings: PrometheusSettings, window: Window, job: Job) -> Reading:
 
 
 class _History:
-    def __init__(self, store: Store, status: Status, window: Window, policy: Policy) -> None:
-        self.store, self.status, self.policy = store, status, policy
-        self.since, self.as_of = millis(window.since), millis(window.as_of)
+    def __init__(self, store: Store, status: Status, window: Window, policy: Policy, *, alone: bool) -> None:
+        """`alone`: no Alertmanager is configured, so what is firing now must come from here."""
+        self.store, self.status, self.policy, self._alone = store, status, policy, alone
+        self.since, self.as_of, self.now = millis(window.since), millis(window.as_of), millis(window.now)
         slowest = max((rule.interval or 0 for rules in status.rules.values() for rule in rules), default=0)
         read_from = self.since - max(_LEAD_IN, 2 * slowest)
 
-        self._inspector = Inspector(store, status, policy, self.since, self.as_of, millis(window.now))
+        self._inspector = Inspector(store, status, policy, self.since, self.as_of, self.now)
         scrapes = in_background(lambda: self._inspector.check_scrapes(read_from))
         self._traces = read_traces(store, read_from, self.as_of, status.interval_of)
         scrapes.result()
-        self.sight: Sight = self._inspector.check_alerts(self._traces)
+        self.sight: Sight = self._inspector.check_alerts(self._traces, alone=alone)
         self._read_from = dict.fromkeys(self._traces, read_from)
         self.episodes = {key: self._episodes(key) for key in self._traces}
 
@@ -77,6 +79,50 @@ class _History:
             self._doubt_the_oldest()
         except SourceError:
             return
+
+    def follow_to_now(self) -> tuple[Gap, ...]:
+        """After the shift's end, finds out whether what was firing then still is."""
+        if self.now - self.as_of <= MINUTE:
+            return ()
+        keys = {key for key, found in self.episodes.items() if found and found[-1].end is None}
+        try:
+            if self._alone:
+                keys.update(map(key_of, self.store.query(select(FIRING, ""), self.now)))
+            keys = {key for key in keys if name_of(key) != WATCHDOG}
+            # A store that has received nothing since cannot show a recovery.
+            if keys and self._inspector.holds_anything(self.as_of + MINUTE, self.now):
+                self._follow(keys)
+        except SourceError as error:
+            return (_partial(describe(error).replace(": ", ": what is firing now could not be read: ", 1)),)
+        return ()
+
+    def _follow(self, keys: set[Key]) -> None:
+        def interval_of(key: Key) -> int | None:
+            return self._traces[key].interval if key in self._traces else self.status.interval_of(key)
+
+        traces = {key: self._traces[key] for key in keys if key in self._traces}
+        for key, later in read_traces(self.store, self.as_of, self.now, interval_of, keys).items():
+            traces[key] = later.after(traces[key]) if key in traces else later
+        inspector = Inspector(self.store, self.status, self.policy, self.as_of, self.now, self.now)
+        sight = inspector.check_alerts(traces, alone=self._alone)
+        as_of = instant(self.as_of)
+        for key, trace in traces.items():
+            found = list(self.episodes.get(key, ()))
+            later_ones = episodes(
+                trace,
+                read_from=self._read_from.get(key, self.since),
+                since=self.as_of - 1,
+                as_of=self.now,
+                hold=self.status.hold_of(key),
+                blind=self.sight.holes_of(key) + sight.holes_of(key),
+                still_firing=key in sight.still_firing,
+            )
+            if found and found[-1].end is None:
+                if not later_ones:  # it was lost from sight before the shift ended
+                    continue
+                found[-1], later_ones = found[-1]._replace(end=later_ones[0].end), later_ones[1:]
+            # What came and went after the shift belongs to the next handoff.
+            self.episodes[key] = (*found, *(e for e in later_ones if e.end is None and e.start > as_of))
 
     def _undated(self) -> list[Key]:
         carried = (key for key, found in self.episodes.items() if found and not found[0].start_known)
@@ -173,7 +219,8 @@ class _Report:
 
     def remarks(self) -> Iterator[str]:
         status = self._history.status
-        if status.started and 0 <= millis(self._window.now) - status.started <= _JUST_STARTED:
+        # A start after the shift's end has cost the shift nothing.
+        if status.started and self._history.now - _JUST_STARTED <= status.started <= self._history.as_of:
             at = self._clock.at(instant(status.started))
             yield f"{self._server} restarted at {at}."
         if doubtful := self._within(self._history.sight.doubtful):

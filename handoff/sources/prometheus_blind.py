@@ -83,11 +83,12 @@ class Inspector:
                 else:
                     self.sight.doubtful.append(hole)
 
-    def check_alerts(self, traces: Mapping[Key, Trace]) -> Sight:
+    def check_alerts(self, traces: Mapping[Key, Trace], *, alone: bool) -> Sight:
+        """`alone`: there is no Alertmanager to say what is firing now."""
         self._check_watchdogs({key: trace for key, trace in traces.items() if name_of(key) == WATCHDOG})
         self.sight.stalled = {key: found for key, trace in traces.items() if trace.states and (found := stalls(trace))}
         self._check_restarts(traces)
-        self._check_ends(traces)
+        self._check_ends(traces, alone)
         self.sight.has_data = (
             self.sight.has_data
             or any(trace.runs[-1].last >= self.since for trace in traces.values())
@@ -153,7 +154,7 @@ class Inspector:
         starts.add(self.status.started or 0)
         return sorted(start for start in starts if self.since - _NEAR < start <= self.as_of)[-_MOST_CHECKS:]
 
-    def _check_ends(self, traces: Mapping[Key, Trace]) -> None:
+    def _check_ends(self, traces: Mapping[Key, Trace], alone: bool) -> None:
         """A series that stops with no staleness marker has not recovered, if there is a reason for it to be late."""
         started = self.status.started or 0
         late: list[Key] = []
@@ -165,8 +166,9 @@ class Inspector:
             rules = self.status.rules_of(key)
             if any(rule.error for rule in rules):
                 failing[due + trace.interval // 2].append(key)
-            # History that was imported has neither states nor markers, so it gets the benefit of one evaluation only.
-            elif due == self.as_of or self.now - due <= (_LATE if trace.states else trace.interval):
+            # History that was imported has neither states nor markers, so it gets the benefit of one evaluation only,
+            # where an Alertmanager can put that right.
+            elif due == self.as_of or self.now - due <= (_LATE if trace.states or alone else trace.interval):
                 late.append(key)
             elif rules and trace.states and due - trace.interval < started <= self.as_of:
                 warming_up = self.as_of - started <= rules[0].hold + 3 * trace.interval

@@ -88,6 +88,16 @@ def past():
         # On a shared store, another team's cluster goes dark.
         alert("Watchdog", (at("07:00", 21), at("15:00", 21)), cluster="theirs", **BARE),
         alert("Watchdog", (at("07:00", 21), at("20:00", 21)), cluster="ours", **BARE),
+        # Life goes on after the shift.
+        gauge("up", at("07:00", 23), at("23:00", 23), job="a"),
+        alert("Over", (at("19:50", 23), at("20:20", 23))),
+        alert("Lasting", (at("19:50", 23), None), until=at("23:00", 23)),
+        alert("Back", (at("19:50", 23), at("20:20", 23)), (at("22:00", 23), None), until=at("23:00", 23)),
+        alert("New", (at("21:00", 23), None), until=at("23:00", 23), **BARE),
+        alert("Passing", (at("21:00", 23), at("21:30", 23))),
+        alert("Lagging", (at("19:00", 27), None), until=at("19:28:30", 27), **BARE),
+        # The store receives nothing after the shift.
+        alert("Unseen", (at("19:00", 25), None), until=at("20:00", 25)),
     ]
 
 
@@ -363,3 +373,46 @@ def test_each_of_several_servers_has_its_own_history_or_gap(prometheus):
         evidence = collect(prometheus, window(NOW), f'name = "eu"\n[[prometheus]]\nname = "us"\nurl = "{closed.url}"')
     assert [history.server for history in evidence.histories] == ["eu"]
     assert [(gap.server, gap.error[:8]) for gap in evidence.gaps] == [("us", "HTTP 401")]
+
+
+def edges(evidence):
+    return {s.labels["alertname"]: [e[:2] for e in s.episodes] for s in evidence.histories[0].series}
+
+
+def test_a_late_run_follows_what_was_firing_at_the_shifts_end_up_to_now(prometheus):
+    evidence = collect(prometheus, window(at("23:00", 23)))
+    over = (at("19:50", 23), at("20:20", 23))
+    assert evidence.gaps == ()
+    assert edges(evidence) == {
+        "Over": [over],
+        "Lasting": [(at("19:50", 23), None)],
+        "Back": [over, (at("22:00", 23), None)],
+        "New": [(at("21:00", 23), None)],
+    }
+
+
+def test_a_store_that_has_received_nothing_since_the_shift_shows_no_recovery(prometheus):
+    assert edges(collect(prometheus, window(at("23:00", 25)))) == {"Unseen": [(at("19:00", 25), None)]}
+
+
+def test_a_late_run_that_cannot_read_the_present_says_so(prometheus):
+    def refuse(call, forward):
+        is_late = float(call.params.get("time", 0)) > at("21:00", 23).timestamp()
+        return (400, {"status": "error", "errorType": "bad_data", "error": "no"}) if is_late else forward()
+
+    with StoreProxy(prometheus, refuse) as proxy:
+        (gap,) = collect(proxy, window(at("23:00", 23))).gaps
+    assert "what is firing now could not be read" in gap.error
+
+
+def test_a_pair_that_restarted_together_earns_one_remark(prometheus):
+    def started(call, forward):
+        return success({"startTime": "2026-03-02T19:27:00Z"}) if "runtime" in call.endpoint else forward()
+
+    with StoreProxy(prometheus, started) as proxy:
+        evidence = collect(proxy, window(NOW), f'[[prometheus]]\nurl = "{proxy.url}"')
+    assert evidence.remarks == ("Prometheus restarted at 19:27.",)
+
+
+def test_with_no_alertmanager_to_ask_samples_that_just_stopped_are_no_recovery(prometheus):
+    assert edges(on(prometheus, 27)) == {"Lagging": [(at("19:00", 27), None)]}
