@@ -35,8 +35,8 @@ def _budget(key: str, slo: SloReading, window: Window) -> Budget:
     else:
         use = _use(slo, allowed, (window.as_of - window.shift.start) / timedelta(days=1))
         burn_rate = None if slo.error_ratio_hour is None else _finite(slo.error_ratio_hour / allowed)
-    if slo.partial and use.basis == "measured":
-        use = use._replace(basis="estimated", remark="the store's reply was partial")
+    if slo.partial and use.basis != "unknown":
+        use = use._replace(basis="estimated", remark=", and ".join(filter(None, (use.remark, "some data is missing"))))
     remaining = _finite(use.remaining if slo.remaining is None else slo.remaining)
     return Budget(
         id=key,
@@ -57,7 +57,7 @@ def _use(slo: SloReading, allowed: float, shift_days: float) -> _Use:
         return _Use("unknown", remark=slo.problem)
     if slo.error_ratio_shift is not None:
         consumed = slo.error_ratio_shift / allowed * shift_days / slo.period_days
-        return _Use("estimated", consumed, remark="only error ratios are recorded, so even traffic is assumed")
+        return _Use("estimated", consumed, remark="from ratios, assuming even traffic")
     if slo.bad_shift is None or slo.total_shift is None or slo.total_period is None:
         return _Use("unknown", remark="no data")
     if slo.total_period <= 0:
@@ -69,7 +69,7 @@ def _use(slo: SloReading, allowed: float, shift_days: float) -> _Use:
     remaining = None if slo.bad_period is None else 1 - slo.bad_period / budget
     remarks = ["no traffic"] if slo.total_shift == 0 else []
     if held < 1:
-        remarks.append(f"the store holds only {_length(held * slo.period_days)} of the period")
+        remarks.append(f"only {_length(held * slo.period_days)} stored")
     return _Use("estimated" if held < 1 else "measured", slo.bad_shift / budget, remaining, ", and ".join(remarks))
 
 

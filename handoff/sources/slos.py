@@ -56,7 +56,7 @@ def _ask(server: PrometheusSettings, settings: SloSettings, window: Window, poli
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         return Reading(gaps=(_gap(f"BadReply: the reply was not as documented ({type(error).__name__})"),))
     gaps = store.partial_gaps("budgets")
-    return Reading(slos=tuple(slo.model_copy(update={"partial": bool(gaps)}) for slo in slos), gaps=gaps)
+    return Reading(slos=tuple(slo.model_copy(update={"partial": slo.partial or bool(gaps)}) for slo in slos), gaps=gaps)
 
 
 def _unknown(settings: SloSettings, problem: str, gaps: tuple[Gap, ...]) -> Reading:

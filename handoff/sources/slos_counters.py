@@ -58,6 +58,7 @@ def read(store: Store, settings: SloSettings, window: Window, policy: Policy) ->
         "total_period": max(total_period, bad_period or 0),
         "error_ratio_hour": min(1.0, bad_hour / total_hour) if total_hour and bad_hour is not None else None,
         "covered_days": covered and covered / DAY,
+        "partial": total_hour is None,  # the counters stopped, perhaps because the service did
     }
     return [blank(settings).model_copy(update=counts)]
 

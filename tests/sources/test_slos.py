@@ -49,6 +49,7 @@ def past():
         counter("latency_bucket", (at("00:00", -3), END, 9.99), job="clean", le="2.0", **SLOW),
         counter("latency_bucket", (LONG_AGO, NOON, 9.99), job="clean", le="2", **SLOW),
         counter("requests_total", (LONG_AGO, END, 0), job="idle", **SLOW),
+        counter("requests_total", (LONG_AGO, NOON, 10), job="stopped", **SLOW),
         sloth("pay-availability", lambda t: nan if t == NOON.timestamp() else 0.001, nan, team="payments"),
         sloth("search-latency", 0.002, 0.4, team="search", cluster="eu", replica="0"),
         sloth("search-latency", 0.002, 0.4, team="search", cluster="eu", replica="1"),
@@ -98,7 +99,7 @@ def test_errors_are_weighted_by_events_not_by_time(store):
 
 def test_a_store_that_holds_less_than_the_period_gives_an_estimate(store):
     found = budget(store, slo("uneven"))
-    assert (found.basis, found.remark) == ("estimated", "the store holds only 12 h of the period")
+    assert (found.basis, found.remark) == ("estimated", "only 12 h stored")
     assert found.consumed == pytest.approx(600 / (0.001 * 2_181_600 * 60), rel=0.01)
 
 
@@ -204,3 +205,8 @@ def test_victoriametrics_gives_the_same_budgets(store, tmp_path):
         assert (their.name, their.basis, their.remark) == (our.name, our.basis, our.remark)
         for one, other in ((their.consumed, our.consumed), (their.remaining, our.remaining)):
             assert one == (other and pytest.approx(other, rel=0.02))
+
+
+def test_counters_that_stop_mid_shift_are_no_measured_zero(store):
+    found = budget(store, slo("stopped"))
+    assert (found.basis, found.remark, found.burn_rate) == ("estimated", "some data is missing", None)
