@@ -39,6 +39,11 @@ def source_name(gap: Gap) -> str:
     return " ".join(filter(None, (kind[:1].upper() + kind[1:], person(gap.server))))
 
 
+def failure(error: str) -> str:
+    """A store that answers and is empty is mended in another way than one that is down."""
+    return "has no data" if error.startswith("NoData") else "could not be read"
+
+
 def title(findings: Findings) -> str:
     team, shift = findings.layout.team, findings.window.shift
     owner = f"{team.capitalize()} on-call" if team else "On-call"
@@ -79,9 +84,8 @@ def gaps(say: Phrases) -> list[Prose]:
         topics.setdefault((source_name(gap), gap.error, gap.partial), []).append(SUBJECTS[gap.topic])
     lines = []
     for (source, error, partial), subjects in topics.items():
-        missing = (
-            "" if partial else f" could not be read, so this may miss {plain(listing([*dict.fromkeys(subjects)]))}"
-        )
+        lost = plain(listing([*dict.fromkeys(subjects)]))
+        missing = "" if partial else f" {failure(error)}, so this may miss {lost}"
         lines.append(sentence(prose(source, missing, ". " if missing else ": ", one_line(error))))
     if len(lines) > _MOST_GAPS:
         others = listing([*dict.fromkeys(source for source, _, _ in list(topics)[_MOST_GAPS:])])
@@ -94,7 +98,7 @@ def gaps(say: Phrases) -> list[Prose]:
 def remarks(say: Phrases) -> list[Prose]:
     window, memory, lines = say.window, say.findings.memory, []
     if window.late:
-        lines.append(prose(f"This run is late: the shift ended {duration(window.now - window.shift.end)} before it."))
+        lines.append(prose(f"Drafted {duration(window.now - window.shift.end)} late."))
     if window.shift.start - window.since > _LONG_LOOK_BACK:
         lines.append(prose(f"It also covers the time before this shift, from {say.clock.at(window.since)}."))
     lines += [prose(one_line(remark, 300)) for remark in say.findings.remarks[:5]]
@@ -129,6 +133,8 @@ def counts(findings: Findings) -> str:
     # SLOs are read from a Prometheus that is already counted.
     sources = {(source.kind, source.server) for source in findings.sources if source.topic != "budgets"}
     failed = {(gap.source, gap.server) for gap in findings.gaps}
+    if not sources & failed:  # but their failure counts, under whatever name that server has
+        sources |= {(gap.source, gap.server) for gap in findings.gaps if gap.topic == "budgets"}
     if sources & failed:
         parts.append(f"{len(sources - failed)} of {count(len(sources), 'source')} read in full")
     else:
@@ -145,5 +151,5 @@ def colophon(findings: Findings, composition: Composition) -> str:
         )
     asked = {source.topic for source in findings.sources}
     absent = [subject for topic, subject in SUBJECTS.items() if topic not in asked and topic not in _OPTIONAL]
-    uncovered = f" Not configured, so not covered: {', '.join(absent)}." if absent else ""
+    uncovered = f" Not configured, not covered: {', '.join(absent)}." if absent else ""
     return f"{author}{uncovered} Only what is monitored appears here."

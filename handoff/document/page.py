@@ -122,6 +122,7 @@ class Page:
     @property
     def more_silences(self) -> Iterator[Row]:
         for verdict, words in _VERDICTS.items():
+            condition = " if still firing" * (verdict == "will_page")
             ids: dict[Prose, list[str]] = {}
             for silence in self._silences[1]:
                 if silence.verdict == verdict:
@@ -129,7 +130,7 @@ class Page:
             for chunk in _chunks(list(ids)):
                 listed = join(", ", (_times(subject, len(ids[subject])) for subject in chunk))
                 silences = tuple(silence for subject in chunk for silence in ids[subject])
-                yield Row(prose(f"Also ending, {words}: ", listed, "."), Line(silences=silences))
+                yield Row(prose(f"Also ending, {words}{condition}: ", listed, "."), Line(silences=silences))
 
     @property
     def alerts(self) -> list[AlertRow]:
@@ -259,7 +260,7 @@ class Page:
         known = budget.consumed is not None
         return BudgetRow(
             name=code(one_line(budget.name, 100)),
-            target=f"{budget.objective:g}% over {budget.period_days:g} days",
+            target=f"{budget.objective:g}% over {budget.period_days:g} day{'s' * (budget.period_days != 1)}",
             used=self._say.budget_used(budget) if known else None,
             basis=(f"{budget.basis} ({remark})" if remark else budget.basis) if known else remark or "no data",
             outlook=self._say.budget_outlook(budget) if known or budget.remaining is not None else "",

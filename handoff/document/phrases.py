@@ -66,15 +66,16 @@ class Phrases:
         spans = stretches(group.episodes, self.window.as_of)
         is_simple = len(spans) == 1 and len(group.episodes) == len(group.alerts)
         if is_simple and group.state != "resolved":
-            return self.since(group)
+            return self.since(group) + ", after this shift" * (spans[0].start > self.window.shift.end)
         if is_simple:
             first = group.episodes[0]
             text = self.clock.span(*spans[0]) if first.start_known else f"until {self.clock.at(spans[0].end)}"
             if any(episode.end is None for episode in group.episodes):
                 text = f"from {self.clock.at(first.start)} until after the shift"
         else:
-            total = sum((end - max(start, self.window.since) for start, end in spans), timedelta())
-            text = f"{self.how_often(group)}, {duration(max(total, timedelta()))} in all"
+            lengths = (min(end, self.window.as_of) - max(start, self.window.since) for start, end in spans)
+            total = sum((length for length in lengths if length > timedelta()), timedelta())
+            text = f"{self.how_often(group)}, {duration(total)} in all"
         if group.state != "resolved":
             return f"{self.since(group)}; {text}"
         return f"before this shift: {text}" if spans[-1].end <= self.window.shift.start else text
@@ -119,11 +120,22 @@ class Phrases:
 
     @cached_property
     def closest_deploy(self) -> dict[str, Correlation]:
-        """By alert name: for its most urgent correlated instance, the deploy that came last before it."""
+        """By alert name: the deploy that came last before it, and before what is firing now if any did."""
         alerts, closest = self.findings.alerts_by_id, dict[str, Correlation]()
-        for found in sorted(self.findings.correlations, key=lambda c: (not alerts[c.alert].firing, c.minutes)):
+
+        def rank(found: Correlation) -> tuple[bool, bool, int]:
+            alert = alerts[found.alert]
+            return not alert.firing, alert.firing and self._earlier_onset(found) is not None, found.minutes
+
+        for found in sorted(self.findings.correlations, key=rank):
             closest.setdefault(alerts[found.alert].name, found)
         return closest
+
+    def _earlier_onset(self, found: Correlation) -> datetime | None:
+        """When the episode that followed the deploy began, unless that is the alert's latest."""
+        deployed_at = self.deploys[found.deploy].deployed_at
+        onsets = (e.pending_since or e.start for e in self.findings.alerts_by_id[found.alert].episodes[:-1])
+        return next((onset for onset in onsets if onset >= deployed_at), None)
 
     def release(self, deploy: Deploy) -> Prose:
         version = one_line(deploy.version or "", _LONGEST_VALUE)
@@ -146,6 +158,9 @@ class Phrases:
         began = "went pending" if found.edge == "pending" else "began firing"
         outcome = {"deployed": "was deployed", "rollback": "was restored", "failed": "failed to deploy"}[deploy.outcome]
         details = ", ".join(filter(None, (self.clock.at(deploy.deployed_at), person(deploy.author))))
+        # Beside "firing since 19:12", the morning's episode must not pass for this one.
+        if self.findings.alerts_by_id[found.alert].firing and (onset := self._earlier_onset(found)):
+            began = f"{began} in an earlier episode, at {self.clock.at(onset)},"
         return prose(f"{began} {gap} after ", self.release(deploy), f" {outcome} ({details})")
 
     def incident_title(self, incident: Incident) -> Prose:

@@ -16,28 +16,35 @@ class Clock:
         self._zone = window.zone
         self._today = window.as_of.astimezone(self._zone).date()
         self._first_day = window.since.astimezone(self._zone).date()
+        self._last_day = window.next_shift.end.astimezone(self._zone).date()
 
     def time(self, instant: datetime) -> str:
         return f"{instant.astimezone(self._zone):%H:%M}"
+
+    def _exact(self, instant: datetime) -> str:
+        """With its zone, in the hour that comes twice when the clocks go back."""
+        local = instant.astimezone(self._zone)
+        repeated = local.utcoffset() != local.replace(fold=1 - local.fold).utcoffset()
+        return self.time(instant) + f" {local:%Z}" * repeated
 
     def at(self, instant: datetime) -> str:
         """`19:12`, `Tue 02:00`, `Mon 9 Mar 02:00`, or `18 Feb` for what lies far away."""
         day = instant.astimezone(self._zone).date()
         distance = abs((day - self._today).days)
         if distance == 0:
-            return self.time(instant)
+            return self._exact(instant)
         if distance <= 3:
-            return f"{_DAYS[day.weekday()]} {self.time(instant)}"
-        if distance <= 8 or self._first_day <= day <= self._today:
-            return f"{_DAYS[day.weekday()]} {self.date(day)} {self.time(instant)}"
+            return f"{_DAYS[day.weekday()]} {self._exact(instant)}"
+        if distance <= 8 or self._first_day <= day <= self._last_day:
+            return f"{_DAYS[day.weekday()]} {self.date(day)} {self._exact(instant)}"
         return self.date(day)
 
     def span(self, start: datetime, end: datetime) -> str:
         same_day = start.astimezone(self._zone).date() == end.astimezone(self._zone).date()
-        if same_day and self.time(start) == self.time(end):
+        if same_day and self._exact(start) == self._exact(end):
             return self.at(start)
         if same_day:
-            return f"{self.at(start)}–{self.time(end)}" if ":" in self.at(start) else self.at(start)
+            return f"{self.at(start)}–{self._exact(end)}" if ":" in self.at(start) else self.at(start)
         # A bare time after the dash would be read as the same day.
         last_day = end.astimezone(self._zone).date()
         return f"{self.at(start)}–{_DAYS[last_day.weekday()] + ' ' if last_day == self._today else ''}{self.at(end)}"

@@ -237,7 +237,7 @@ def _remarks(state: AlertmanagerState, settings: AlertmanagerSettings, window: W
     server = f"Alertmanager {settings.name}".strip()
     remarks = []
     if state.just_restarted(window.now):
-        remarks.append(f"{server} restarted minutes ago and may not hold every alert yet.")
+        remarks.append(f"{server} just restarted and may lack alerts.")
     if unused := _unused_receivers(state.routing, settings.paging_receivers or ()):
         remarks.append(f"{server} routes nothing to {', '.join(unused)}: check paging_receivers.")
     return tuple(remarks)

@@ -6,9 +6,9 @@ from handoff.document.report import draft_json
 from handoff.domain.errors import UsageError
 from handoff.domain.evidence import Gap, Source
 from handoff.domain.memory import Acceptance, Memory, Note, Overdue, Recurrence, Task
-from handoff.domain.prometheus import Episode
+from handoff.domain.prometheus import Episode, SloReading
 from handoff.domain.shifts import Previous
-from tests.support.facts import at, deploy, evidence, findings, handoff_of, series, silence, window
+from tests.support.facts import SOURCES, at, deploy, evidence, findings, handoff_of, series, silence, window
 
 LAST_NIGHT = "2026-03-01-night"
 
@@ -41,7 +41,7 @@ def test_a_late_run_says_so_and_dates_its_live_state():
     page = text(now=at("02:00", 1))
 
     assert "as of 20:00 · live state at Tue 02:00" in page
-    assert "the shift ended 6 h before it" in page
+    assert "Drafted 6 h late." in page
 
 
 def test_what_happened_since_the_last_handoff_is_marked_as_before_this_shift():
@@ -149,3 +149,57 @@ def test_a_template_that_drops_the_silences_does_not_acknowledge_them(tmp_path):
 def test_a_broken_template_is_a_config_error_that_names_the_cause(tmp_path, body, cause):
     with pytest.raises(UsageError, match=cause):
         with_template(tmp_path, "{% block notes %}" + body + "{% endblock %}", findings())
+
+
+def test_a_deploy_before_an_earlier_episode_is_not_passed_off_as_before_this_one():
+    alert = series("Errors", "09:02-09:10", "19:12-", service="api")
+    morning, evening = deploy("api", "1", at("09:00")), deploy("api", "2", at("18:50"))
+
+    assert "began firing 22 min after `api` 2 was deployed" in text(alert, deploys=[morning, evening])
+    assert "began firing in an earlier episode, at 09:02, 2 min after `api` 1" in text(alert, deploys=[morning])
+
+
+def test_an_alert_that_began_after_the_shift_is_marked_so():
+    assert "| since 21:00, after this shift |" in text(series("Down", "21:00-"), now=at("22:00"))
+
+
+def test_firing_time_after_the_shift_is_not_counted_in_it():
+    assert "twice, 20 min in all" in text(series("Down", "10:00-10:10", "19:50-21:00"), now=at("22:00"))
+
+
+def test_an_empty_store_is_not_said_to_be_unreadable():
+    page = text(gaps=[Gap(source="prometheus", topic="history", error="NoData: the store holds no samples")])
+
+    assert "> - Prometheus has no data, so this may miss alerts that resolved." in page
+
+
+def test_the_footer_does_not_call_a_named_server_read_when_its_budgets_were_not():
+    sources = [Source(kind="prometheus", topic="history", server="eu"), Source(kind="prometheus", topic="budgets")]
+
+    page = text(sources=sources, gaps=[Gap(source="prometheus", topic="budgets", error="Timeout: no reply")])
+
+    assert "1 of 2 sources read in full" in page
+
+
+def test_a_quiet_shift_stays_within_120_words_when_late_with_a_restart_and_a_young_store():
+    slo = SloReading(
+        name="checkout", objective=99.9, period_days=30, covered_days=2,
+        bad_shift=0, total_shift=10, bad_period=0, total_period=40,
+    )  # fmt: skip
+
+    page = text(
+        now=at("02:56", 1),
+        slos=[slo],
+        sources=[*SOURCES, Source(kind="prometheus", topic="budgets")],
+        remarks=["Alertmanager just restarted and may lack alerts."],
+    )
+
+    assert "**quiet**" in page
+    assert len(page.split()) <= 120
+
+
+def test_silences_that_share_a_line_keep_the_condition_of_their_forecast():
+    alerts = [series(f"Disk{n}", "10:00-") for n in range(45)]
+    silences = [silence(f'alertname="Disk{n}"', at("23:00"), id=f"s{n}") for n in range(45)]
+
+    assert "- Also ending, will page if still firing: " in text(*alerts, silences=silences)

@@ -1,8 +1,9 @@
-from datetime import timedelta
+from datetime import UTC, datetime, time, timedelta
 
 import pytest
 
 from handoff.document.wording import Clock, duration, percent
+from handoff.domain.shifts import Rota, Slot
 from tests.support.facts import at, window
 
 
@@ -32,3 +33,19 @@ def test_durations_are_short(seconds, text):
 )
 def test_a_time_carries_as_much_of_its_date_as_it_needs(days, text):
     assert Clock(window()).at(at("09:05", days)) == text
+
+
+def test_a_time_in_the_hour_that_comes_twice_names_its_zone():
+    rota = Rota(slots=(Slot(name="shift", start=time(8), timezone="Europe/Berlin"),))
+    now = datetime(2026, 10, 25, 6, 35, tzinfo=UTC)
+    clock = Clock(rota.window(rota.due(now), now))
+
+    assert clock.span(now.replace(hour=0), now.replace(hour=1)) == "02:35 CEST–02:35 CET"
+    assert clock.at(now) == "07:35"
+
+
+def test_any_time_in_the_next_shift_keeps_its_hour():
+    shift = window()
+    far = shift.model_copy(update={"next_shift": shift.next_shift.model_copy(update={"end": at("08:00", 12)})})
+
+    assert Clock(far).at(at("03:00", 10)) == "Thu 12 Mar 03:00"

@@ -169,7 +169,7 @@ def test_a_restart_is_a_remark_and_no_gap(fake):
     fake.replies["status"]["uptime"] = at("19:28").isoformat()
     found = analysed(fake)
     assert (found.remarks, found.gaps) == (
-        ("Alertmanager restarted minutes ago and may not hold every alert yet.",),
+        ("Alertmanager just restarted and may lack alerts.",),
         (),
     )
 
