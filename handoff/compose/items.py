@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from handoff.compose.facts import Fact
 from handoff.compose.rules import action_for
-from handoff.document.phrases import Phrases, name, person, sentence
+from handoff.compose.titles import alert_title, silence_title
+from handoff.document.phrases import Phrases, name, sentence
 from handoff.domain.findings import AlertGroup, Findings, Forecast
 from handoff.domain.handoff import WatchItem
 from handoff.domain.prose import Prose, join, prose
@@ -71,14 +72,9 @@ def _title(say: Phrases, about: Sequence[Fact]) -> Prose:
 def _heading(say: Phrases, fact: Fact) -> Prose:
     subject = fact.subject
     if isinstance(subject, AlertGroup):
-        status = f"firing {say.since(subject)}" if subject.state == "firing" else subject.state
-        return join(" · ", [name(subject.name), person(subject.lead.severity), status])
+        return alert_title(say, subject)
     if isinstance(subject, Forecast):
-        when = say.clock.at(subject.ends_at)
-        if subject.verdict != "will_page":
-            return prose(say.unsilenced(subject), f" · may page from {when}")
-        status = f"silence ended at {when}, so it will page" if say.has_ended(subject) else f"will page at {when}"
-        return prose(say.unsilenced(subject), f" · {status} if still firing")
+        return silence_title(say, subject)
     if fact.kind == "incident":
         return prose("Incident ", say.incident_title(subject), f" · {say.incident_state(subject)}")
     if fact.kind == "budget":

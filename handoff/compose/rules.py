@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from handoff.compose.titles import alert_title, silence_title
 from handoff.document.frame import SUBJECTS, is_known, source_name
 from handoff.document.phrases import Phrases, name, person, said, sentence
 from handoff.document.wording import count, rate
@@ -83,7 +84,7 @@ def _firing(say: Phrases, group: AlertGroup) -> _Concern:
     else:
         routing = f"it is firing unsilenced, and routes to {'a' if group.lead.pages else 'no'} paging receiver"
     repeated = len(group.episodes) > len(group.alerts) and f"it has fired {_often(say, group)}"
-    item = _alert_item(say, group, f"firing {say.since(group)}", [repeated or None], otherwise=routing)
+    item = _alert_item(say, group, [repeated or None], otherwise=routing)
     clause = prose(name(group.name), f" has been firing {say.since(group)}")
     return _Concern(item, clause, "unchanged" if say.is_unchanged(group) else "firing")
 
@@ -96,16 +97,14 @@ def _resolved(say: Phrases, group: AlertGroup) -> _Concern:
         often = _often(say, group)
         fired = f"fired {often} between {say.clock.at(group.episodes[0].start)} and {say.clock.at(last)}"
         clause = f" fired {often} and has resolved"
-    return _Concern(_alert_item(say, group, "resolved", [fired]), prose(name(group.name), clause), "resolved")
+    return _Concern(_alert_item(say, group, [fired]), prose(name(group.name), clause), "resolved")
 
 
 def _often(say: Phrases, group: AlertGroup) -> str:
     return say.how_often(group) if len(group.alerts) == 1 else f"in {say.how_often(group)}"
 
 
-def _alert_item(
-    say: Phrases, group: AlertGroup, status: str, reasons: Sequence[str | None], otherwise: str = ""
-) -> WatchItem:
+def _alert_item(say: Phrases, group: AlertGroup, reasons: Sequence[str | None], otherwise: str = "") -> WatchItem:
     found = say.closest_deploy.get(group.name)
     deploy = found and say.deploys[found.deploy]
     shifts, of = say.recurrence(group.name), say.findings.memory.recent_shifts
@@ -114,7 +113,7 @@ def _alert_item(
     if deploy and deploy.previous_version and deploy.outcome == "deployed":
         action = prose(sentence(action), f" The previous version was {person(deploy.previous_version)}")
     return WatchItem(
-        title=join(" · ", [name(group.name), person(group.lead.severity), status]),
+        title=alert_title(say, group),
         what=_what(say, group),
         why=join("; ", [*reasons, say.timing(found) if found else None, lately]) or prose(otherwise),
         action=action,
@@ -137,11 +136,9 @@ def _silence(say: Phrases, silence: Forecast) -> _Concern:
     names, when = say.names_of(silence.deciding or silence.alerts), say.clock.at(silence.ends_at)
     author = f" by {person(silence.created_by)}" if silence.created_by else ""
     began = f" {'from' if silence.starts_at > say.window.now else 'since'} {say.clock.at(silence.starts_at)}"
-    ended = say.has_ended(silence)
-    status = f"silence ended at {when}, so it will page" if ended else f"will page at {when}"
     lead = say.findings.alerts_by_id[(silence.deciding or silence.alerts)[0]]
     item = WatchItem(
-        title=prose(say.unsilenced(silence), f" · {status} if still firing"),
+        title=silence_title(say, silence),
         what=said(lead.summary) if lead.summary and len(silence.deciding) == 1 else (),
         why=join(
             ": ", [prose(link("silenced", silence.url), author, began), silence.comment and said(silence.comment)]
@@ -150,7 +147,7 @@ def _silence(say: Phrases, silence: Forecast) -> _Concern:
         facts=(silence.id, *(silence.deciding or silence.alerts)),
         alerts=names,
     )
-    verb = "came" if ended else "comes" if len(names) == 1 else "come"
+    verb = "came" if say.has_ended(silence) else "comes" if len(names) == 1 else "come"
     clause = prose(listing([name(text) for text in names], most=2), f" {verb} off silence at {when}")
     return _Concern(item, clause, "silence")
 

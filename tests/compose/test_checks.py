@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from handoff import analysis, compose, document
 from handoff.compose import rules
-from handoff.compose.advice import UNSOURCED
 from handoff.compose.briefing import Briefing
 from handoff.compose.checks import LENGTH, OMISSION, PADDING, UNRELATED, review
-from handoff.compose.claims import CALM, CAUSE, EVENT, STATE
-from handoff.compose.passage import PLACEHOLDER
-from handoff.compose.pins import MISCAST, PINNED
-from handoff.compose.words import COMMAND, NAME, NUMBER, QUOTATION
+from handoff.compose.checks.advice import UNSOURCED
+from handoff.compose.checks.claims import CALM, CAUSE, EVENT, STATE
+from handoff.compose.checks.passage import PLACEHOLDER
+from handoff.compose.checks.pins import MISCAST, PINNED
+from handoff.compose.checks.words import COMMAND, NAME, NUMBER, QUOTATION
 from handoff.domain.changes import Incident
 from handoff.domain.evidence import Gap
 from handoff.domain.prose import plain

@@ -4,10 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from handoff.compose import lexicon
 from handoff.compose.briefing import Briefing
+from handoff.compose.checks import lexicon
+from handoff.compose.checks.passage import MARKERS, Passage
 from handoff.compose.facts import Fact
-from handoff.compose.passage import MARKERS, Passage
 from handoff.compose.reply import Problem
 
 NUMBER = "a number or a time outside a placeholder"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from handoff.compose.checks.passage import ALERT, DEPLOY, VALUE, Passage
 from handoff.compose.facts import Fact
-from handoff.compose.passage import ALERT, DEPLOY, VALUE, Passage
 from handoff.compose.reply import Problem
 from handoff.domain.findings import AlertGroup, Findings
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from handoff.compose.checks.lexicon import STEPS
+from handoff.compose.checks.passage import Passage
 from handoff.compose.facts import Fact
-from handoff.compose.lexicon import STEPS
-from handoff.compose.passage import Passage
 from handoff.compose.reply import Problem
 
 UNSOURCED = "advice that no note, runbook or config gives"

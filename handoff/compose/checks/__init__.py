@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import Literal
 
 from handoff.compose import items
-from handoff.compose.advice import check_advice
 from handoff.compose.briefing import Briefing
-from handoff.compose.claims import check_claims
+from handoff.compose.checks.advice import check_advice
+from handoff.compose.checks.claims import check_claims
+from handoff.compose.checks.passage import PLACEHOLDER, Passage, bind
+from handoff.compose.checks.pins import check_pins
+from handoff.compose.checks.words import check_words
 from handoff.compose.facts import Fact
-from handoff.compose.passage import PLACEHOLDER, Passage, bind
-from handoff.compose.pins import check_pins
 from handoff.compose.reply import NO_SOURCE, Problem, Reply, ReplyItem, parse
-from handoff.compose.words import check_words
 from handoff.document.phrases import Phrases
 from handoff.domain.handoff import Composition, WatchItem
 

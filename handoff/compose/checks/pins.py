@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from handoff.compose.checks.passage import MARKERS, Passage, Slot
 from handoff.compose.facts import Fact
-from handoff.compose.passage import MARKERS, Passage, Slot
 from handoff.compose.reply import Problem
 
 PINNED = "one fact's value pinned on another"
