@@ -70,7 +70,8 @@ def _timings(alert: Alert, deploys: list[Deploy]) -> Iterator[Correlation]:
         if not episode.start_known:  # it may have been firing long before any deploy
             continue
         began = episode.pending_since or episode.start
-        edge: Literal["pending", "firing"] = "pending" if episode.pending_since else "firing"
+        # A rule with no `for` is never pending, but its state is in whole seconds and can seem a moment earlier.
+        edge: Literal["pending", "firing"] = "pending" if episode.start - began > timedelta(seconds=1) else "firing"
         first = bisect_left(deploys, began - LEAD_UP, lo=unpaired, key=_time)
         unpaired = bisect_right(deploys, began, lo=first, key=_time)
         for deploy in reversed(deploys[first:unpaired]):

@@ -203,3 +203,11 @@ def test_silences_that_share_a_line_keep_the_condition_of_their_forecast():
     silences = [silence(f'alertname="Disk{n}"', at("23:00"), id=f"s{n}") for n in range(45)]
 
     assert "- Also ending, will page if still firing: " in text(*alerts, silences=silences)
+
+
+def test_an_alert_that_fired_at_once_is_not_said_to_have_gone_pending():
+    at_once = Episode(at("10:00:00.632"), at("10:10"), pending_since=at("10:00"))
+
+    page = text(series("Errors", at_once, service="api"), deploys=[deploy("api", "1", at("09:40"))])
+
+    assert "`Errors` began firing 20 min after `api` 1" in page
