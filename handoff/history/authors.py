@@ -40,6 +40,7 @@ class Authors:
             for login, person in archive.config.people.items()
             for alias in (login, *person.names)
         }
+        self._reviewed: dict[str, set[str]] = {}  # the lines of each pull request
         self.known: dict[str, str] = {}  # by line id
 
     def prepare(self, pages: Iterable[Page]) -> None:
@@ -100,7 +101,9 @@ class Authors:
         if not review or (page.drafted and not page.head):
             return None
         # The line may have been added on the default branch, after the merge.
-        if review.markdown is not None and key(page.lines[position]) not in map(key, split(review.markdown)):
+        if page.id not in self._reviewed:
+            self._reviewed[page.id] = set(map(key, split(review.markdown or "")))
+        if key(page.lines[position]) not in self._reviewed[page.id]:
             return None
         editors = {self.canonical(editor) for editor in review.editors if not is_bot(editor)}
         return editors.pop() if len(editors) == 1 else None

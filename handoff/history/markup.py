@@ -20,6 +20,8 @@ _CODE_SPAN = re.compile(r"`([^`]{2,80})`")
 _WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_]*(?:[-:.][A-Za-z0-9_]+)*")
 _NAME_SHAPE = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z0-9]|^[A-Z][a-z]+[0-9]")
 _ADDRESS = re.compile(r"\]\([^)\s]*\)|\w+://\S+")
+_EDGE = "A-Za-z0-9À-ɏЀ-ӿ"
+_PIECE = re.compile(rf"[{_EDGE}]+|.")
 # How the renderer signs a carried task: "(dan, open since [28 Feb](2026-02-28-day.md))".
 _SIGNATURE = re.compile(r" ?\((?:[^()]{0,200}, )?open since [^()]*(?:\([^()]*\)[^()]*)?\)")
 
@@ -79,6 +81,7 @@ def words(text: str) -> list[str]:
     return re.findall(r"\w+", text.casefold())
 
 
+@lru_cache(maxsize=8192)
 def gist(text: str) -> str:
     """Equal for two spellings of the same words."""
     return " ".join(words(unescape(text))) or text.strip()
@@ -96,8 +99,12 @@ def unsigned(text: str) -> str:
 @lru_cache(maxsize=4096)
 def whole_name(name: str) -> re.Pattern[str]:
     """Finds `Disk` in "`Disk`," and "Diskが" but not in `DiskFull`, `Disk_full` or `Disk-full`."""
-    edge = "A-Za-z0-9À-ɏЀ-ӿ"
-    return re.compile(rf"(?<![{edge}])(?<![{edge}][-_]){re.escape(name)}(?![-_]?[{edge}])")
+    return re.compile(rf"(?<![{_EDGE}])(?<![{_EDGE}][-_]){re.escape(name)}(?![-_]?[{_EDGE}])")
+
+
+def pieces(text: str) -> set[str]:
+    """A text in which `whole_name` finds a name has every piece of that name."""
+    return set(_PIECE.findall(text))
 
 
 def without_addresses(text: str) -> str:

@@ -1,5 +1,6 @@
 """Where each alert's latest note is, and what it says."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from handoff.domain.base import fact_id
@@ -24,10 +25,13 @@ class NoteIndex:
 
     def apply(self, page: Page, writing: Writing, names: Collection[str]) -> None:
         """`names` are known to be alerts."""
-        known = {*names, *self._alerts}
+        named = defaultdict(list)
+        for name in sorted({*names, *self._alerts}) if writing.remarks or writing.comments else ():
+            for remark in writing.about(name):
+                named[remark].append(name)
         for remark in writing.all_remarks:
             possible = markup.possible_names(self._redactor.text(f"{remark.text}\n{remark.context}"))
-            for name in (*remark.under, *sorted(filter(remark.names, known))):
+            for name in (*remark.under, *named[remark]):
                 self._point(self._alerts, name, page.id)
             for name in possible:
                 if name not in self._alerts:
@@ -51,13 +55,13 @@ class NoteIndex:
 
 def comment_on(name: str, comments: Iterable[Note]) -> Note | None:
     """The last of these comments that names the alert."""
-    about = [comment for comment in comments if Remark(-1, comment.text).names(name)]
+    about = [comment for comment in comments if name in comment.text and Remark(-1, comment.text).names(name)]
     return about[-1].model_copy(update={"alerts": (name,)}) if about else None
 
 
 def note_on(name: str, page: Page, writing: Writing, authors: Authors) -> Note | None:
     """All that people wrote about an alert in one handoff, as one note."""
-    remarks = [remark for remark in writing.remarks if remark.names(name)]
+    remarks = [remark for remark in writing.about(name) if remark.position >= 0]  # the others are comments
     if not remarks:
         return comment_on(name, writing.comments)
     text = remarks[0].text

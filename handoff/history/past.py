@@ -184,8 +184,8 @@ class Past:
                 break
             page = Page(shift_id, self._archive.text(shift_id))
             named = [name for name in wanted if name in page.text and whole_name(name).search(page.text)]
-            remarks = read_writing(page).remarks if named and not page.drafted else []
-            found |= {name: shift_id for name in named if any(remark.names(name) for remark in remarks)}
+            writing = read_writing(page) if named and not page.drafted else Writing()
+            found |= {name: shift_id for name in named if writing.about(name)}
             wanted -= found.keys()
         return found
 

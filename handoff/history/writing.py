@@ -1,9 +1,11 @@
 """What people wrote in one handoff: their remarks, what each is about, and what they did to tasks."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
+from functools import cached_property
 
 from handoff.domain.memory import Note, Task
 from handoff.history import markup
@@ -55,6 +57,20 @@ class Writing:
     @property
     def all_remarks(self) -> list[Remark]:
         return [*self.remarks, *(Remark(-1, comment.text) for comment in self.comments)]
+
+    def about(self, name: str) -> list[Remark]:
+        """Those of `all_remarks` that name the alert. A storm asks this for thousands of names."""
+        candidates = min((self._by_piece.get(piece, []) for piece in markup.pieces(name)), key=len, default=[])
+        return [remark for remark in candidates if remark.names(name)]
+
+    @cached_property
+    def _by_piece(self) -> dict[str, list[Remark]]:
+        found = defaultdict(list)
+        for remark in self.all_remarks:
+            text = markup.without_addresses(f"{remark.text}\n{remark.context}")
+            for piece in markup.pieces("\n".join([text, *remark.under])):
+                found[piece].append(remark)
+        return found
 
 
 def likeness(first: str, second: str) -> float:

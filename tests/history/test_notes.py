@@ -1,5 +1,6 @@
 import pytest
 
+from handoff.history.writing import Remark
 from tests.support.oncall_repo import below, delete, fired, note, shift_id, swap
 
 
@@ -108,3 +109,15 @@ def test_a_credential_in_a_note_or_task_reaches_no_later_record(folder):
         assert "[redacted]" in record
         assert "HunterTwo22" not in record
         assert "SesameOpen99" not in record
+
+
+def test_in_a_storm_each_alert_is_held_only_against_the_lines_that_may_name_it(folder, monkeypatch):
+    names = [f"Lag{n}" for n in range(100)] + ["磁盘已满", "db:disk-full"]
+    folder.draft(0).edit("alice", note(*(f"- {name}: known" for name in names)))
+    asked, names_it = [], Remark.names
+    monkeypatch.setattr(Remark, "names", lambda remark, name: asked.append(name) or names_it(remark, name))
+
+    found = notes(folder.draft(1, *firing(1, *names)))
+
+    assert found == {name: f"{name}: known" for name in names}
+    assert len(asked) <= 2 * len(names)

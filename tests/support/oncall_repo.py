@@ -130,7 +130,7 @@ class PullRequest:
             shift=self.id,
             state=self.state,
             url=self.url,
-            markdown=self.markdown if is_open else None,
+            markdown=self.markdown,
             record=self.record_text if is_open else None,
             editors=self.editors,
             comments=self.comments,
