@@ -59,8 +59,7 @@ class Archive:
     @property
     def top(self) -> str:
         """The folder that holds every year."""
-        directory = self.config.layout.directory
-        return (directory.partition("{year}")[0].rpartition("/")[0] or ".") if "{year}" in directory else directory
+        return top_folder(self.config.layout.directory)
 
     def ordered(self, shift_ids: Iterable[str]) -> list[str]:
         return sorted(shift_ids, key=self._order)
@@ -181,6 +180,10 @@ class Archive:
             return Slot(name=name, start=start, timezone=shift.timezone)
         alike = self._slots.get(name.strip(" _-").lower())
         return alike or Slot(name=name, start=time(0), timezone=self.config.timezone)
+
+
+def top_folder(directory: str) -> str:
+    return (directory.partition("{year}")[0].rpartition("/")[0] or ".") if "{year}" in directory else directory
 
 
 def _decoded(data: bytes) -> str:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from handoff.domain.errors import HandoffError, describe
 from handoff.domain.shifts import SHIFT_ID, Shift
+from handoff.history.archive import top_folder
 from handoff.job import Job
 from handoff.publish.forges.base import Forge, Pull, WorkflowRun
 from handoff.publish.reviews import by_shift
@@ -48,6 +49,7 @@ def audit(job: Job, forge: Forge, days: int, workflow: str) -> Audit:
     since = now - timedelta(days=days)
     pulls = by_shift([*forge.pulls("open", _PAGES), *forge.pulls("closed", _PAGES)], layout.branch_prefix)
     folders = {layout.directory.replace("{year}", str(year)) for year in range(since.year - 1, now.year + 2)}
+    folders.add(top_folder(layout.directory))  # a team that moves to {year} may leave its older handoffs there
     names = (name.removesuffix(".md") for folder in folders for name in forge.folder(folder) if name.endswith(".md"))
     merged = {name for name in names if SHIFT_ID.fullmatch(name)}
     recorded = merged | pulls.keys()

@@ -110,3 +110,11 @@ def test_audit_sees_past_the_thousandth_file_and_into_year_folders(team, github)
         team.configure(f'directory = "{directory}"')
         result = team("audit", "--days", 70, "--json", at="20:00")
         assert (result.code, result.json["counts"]["missing"], result.json["counts"]["merged"]) == (0, 0, 141)
+
+
+def test_audit_finds_the_handoffs_that_stayed_behind_when_the_team_moved_to_year_folders(team, github):
+    team.run()
+    github.merge(1)
+    team.configure('directory = "handoffs/{year}"')
+    result = team("audit", "--json", at="21:00")
+    assert (result.code, [entry["state"] for entry in result.json["shifts"]]) == (0, ["merged"])
