@@ -72,6 +72,8 @@ class Carried(Frozen):
     mention_shifts: dict[str, str] = {}  # the same for words that only look like an alert's name
     tasks: tuple[Task, ...] = ()
     spent: dict[str, str] = {}  # id of a closed task or a printed comment -> the shift that it was written on
+    # By unmerged handoff, what it has spent: a later draft may know that it is still open, and not read it.
+    spent_by: dict[str, dict[str, str]] = {}
     authors: dict[str, str] = {}  # id of a person's line -> its author, whom a shallow clone could not name
 
 

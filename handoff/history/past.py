@@ -72,8 +72,10 @@ class Past:
         names = {*findings.groups, *(alert.name for p in pages if p.head for alert in p.head.summary.alerts)}
 
         authors = Authors(self._archive, self._reviews, commits=2 * len(pages) + 10)
+        spent_by: dict[str, dict[str, str]] = {}
         for carried in (start, *(page.head.carried for page in pages if page.head)):
             authors.known.update(carried.authors)
+            spent_by.update(carried.spent_by)
         authors.prepare(pages)
         tasks, index = Tasks(start, authors), NoteIndex(start, self._archive, self._redactor)
         for shift_id in {task.shift for task in start.tasks} & self._merged - self._unread:
@@ -85,7 +87,11 @@ class Past:
         index.confirm(sorted(names))
         carried = self._carry(horizon, tasks, index)
         for page in recent:
+            before = set(tasks.spent)
             self._replay(page, tasks)
+            if not page.text:
+                tasks.spend(spent_by.get(page.id, {}))
+            spent_by[page.id] = {said: shift_id for said, shift_id in tasks.spent.items() if said not in before}
 
         fresh = self._fresh_comments(tasks)
         memory = Memory(
@@ -99,7 +105,8 @@ class Past:
             accepted=self._accepted(),
         )
         known = self._authors_to_carry(start, carried, settled, recent, authors)
-        return memory, self._redactor.facts(carried.model_copy(update={"authors": known}))
+        spent_by = {s: spent for s, spent in spent_by.items() if spent and s in self._unmerged}
+        return memory, self._redactor.facts(carried.model_copy(update={"authors": known, "spent_by": spent_by}))
 
     # What is read
 

@@ -1,6 +1,6 @@
 """Which tasks are open. Handoffs are applied in the order of their shifts, so the order of merging cannot matter."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from handoff.domain.base import fact_id
 from handoff.domain.memory import Carried, Task
@@ -51,6 +51,12 @@ class Tasks:
         for box in boxes:
             if box.ticked and (task := self.open.get(_id(page.id, box))):
                 self._close(task)
+
+    def spend(self, spent: Mapping[str, str]) -> None:
+        """What a page that was not read is known to have closed or printed."""
+        self.spent.update(spent)
+        for task_id in spent:
+            self.open.pop(task_id, None)
 
     def _reconcile(self, page: Page, boxes: list[Box]) -> None:
         """Later drafts took tasks from this page while it was open, and it has changed since."""
