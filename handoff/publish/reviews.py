@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 from handoff.domain.errors import HandoffError, describe
 from handoff.domain.evidence import Gap
 from handoff.domain.memory import Comment, Review
 from handoff.domain.shifts import SHIFT_ID, Shift
+from handoff.history.archive import Archive
 from handoff.job import Job
 from handoff.publish.forges.base import MARKER_START, Forge, Post, Pull
 from handoff.textfile import decode
@@ -17,6 +19,8 @@ _REQUESTS = 20 - 4 - 5 - 2
 _AFTER_OPEN_PULLS = 6  # at worst: 1 for the closed ones, 2 for comments, 1 for who may write, 2 for the newest's files
 _MOST_READ = 5
 _MOST_CLOSED = 14
+_LATELY_MERGED = 3
+_NOTE = re.compile(r"(?im)^\s*/note\b")
 _COMMAND = re.compile(r"(?im)^\s*/(?:note|ack)\b")
 
 
@@ -33,6 +37,9 @@ def read_reviews(forge: Forge, job: Job, shift: Shift) -> tuple[tuple[Review, ..
                 gaps.append(_gap(job, error, partial=True))
     except HandoffError as error:
         gaps.append(_gap(job, error, partial=False))
+    if not gaps:
+        with suppress(HandoffError):  # a line with no author is no gap
+            reader.read_editors()
     return tuple(reader.reviews.values()), tuple(gaps[:1])
 
 
@@ -58,6 +65,8 @@ class _Reader:
         self._forge, self._job, self._shift, self._layout = forge, job, shift, job.config.layout
         has_chat = bool(job.config.slack.webhook or job.config.slack.token)
         self._limit = forge.requests + _REQUESTS - max(1, len(shift.engineers)) - has_chat
+        self._archive = Archive(job.config)
+        self._is_overtaken = False  # a later shift has its handoff, and this one has none yet
         self._pulls: dict[str, Pull] = {}
         self.reviews: dict[str, Review] = {}
 
@@ -71,6 +80,8 @@ class _Reader:
         found = by_shift(listed, self._layout.branch_prefix)
         this = self._order(self._shift.id)
         order = {shift: self._order(shift) for shift in found}
+        later = (pull for shift, pull in found.items() if order[shift] > this and pull.state != "closed")
+        self._is_overtaken = self._shift.id not in found and any(later)
         earlier = sorted((shift for shift in found if order[shift] < this), key=order.__getitem__, reverse=True)
         for position, shift in enumerate(earlier):
             pull = found[shift]
@@ -88,7 +99,7 @@ class _Reader:
             return
         posts = self._forge.recent_posts(list(self._pulls.values()))
         commands = {
-            shift: [post for post in posts.get(pull.id, []) if _COMMAND.search(post.body) and not _is_marked(post)]
+            shift: [post for post in posts.get(pull.id, []) if self._is_command(post)]
             for shift, pull in self._pulls.items()
         }
         authors = list(dict.fromkeys(post.author for found in commands.values() for post in found))
@@ -100,13 +111,18 @@ class _Reader:
             )
             self._amend(shift, comments=tuple(comments))
 
+    def _is_command(self, post: Post) -> bool:
+        if post.body.startswith(MARKER_START):  # our own comments quote what people wrote
+            return False
+        # A later handoff has printed the notes, or the next one will.
+        return bool(_COMMAND.search(post.body)) and not (self._is_overtaken and _NOTE.search(post.body))
+
     def read_files(self) -> None:
         """Of open pull requests, and of merged ones that the checkout is too old to hold."""
         wanted = [
             (shift, pull)
             for shift, pull in self._pulls.items()
-            if pull.state == "open"
-            or (pull.state == "merged" and not (self._job.config.repository / self._layout.markdown(shift)).exists())
+            if pull.state == "open" or (pull.state == "merged" and shift not in self._archive.folders)
         ]
         for position, (shift, pull) in enumerate(wanted[:_MOST_READ]):
             # The newest says where this handoff begins, so its files are read whatever they cost.
@@ -119,16 +135,29 @@ class _Reader:
             missing = [path for path in paths.values() if path not in have]
             if not is_newest and len(missing) > self._spare:
                 return
+            # What was merged is read from the base branch, so that a file which was taken off it stays away.
+            ref = self._forge.base if pull.state == "merged" else branch.tip if branch else pull.head
             for path in missing:
-                if (data := self._forge.read(branch.tip if branch else pull.head, path)) is not None:
+                if (data := self._forge.read(ref, path)) is not None:
                     have[path] = data
             texts = {name: decode(have[path]) for name, path in paths.items() if path in have}
             self._amend(shift, editors=branch.editors if branch else (), **texts)
 
+    def read_editors(self) -> None:
+        """Of what was just merged with edits: after a squash, only the forge may know. Records pass the answer on."""
+        merged = [
+            shift for shift, pull in self._pulls.items() if pull.state == "merged" and shift in self._archive.folders
+        ]
+        merged.sort(key=lambda shift: self._pulls[shift].merged_at or self._job.now, reverse=True)
+        for shift in merged[:_LATELY_MERGED]:
+            edits, path = self._archive.read(shift).edits, self._layout.markdown(shift)
+            if not (edits and edits.added and self._spare > 0):
+                continue
+            branch = self._forge.squashed(self._pulls[shift])
+            if branch and branch.editors and (path in branch.contents or self._spare > 0):
+                # With its text, so that a line which was added after the merge is not taken for theirs.
+                data = branch.contents.get(path) or self._forge.read(branch.tip, path)
+                self._amend(shift, editors=branch.editors, markdown=decode(data or b""))
+
     def _amend(self, shift: str, **fields: object) -> None:
         self.reviews[shift] = self.reviews[shift].model_copy(update=fields)
-
-
-def _is_marked(post: Post) -> bool:
-    """Our own comments quote what people wrote."""
-    return post.body.startswith(MARKER_START)

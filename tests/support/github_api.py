@@ -144,7 +144,7 @@ class Api:
 
     @_serves("GET", "/compare/{basehead}")
     def compare(self, user, query, body, names):
-        base, head = (_found(self.git.tip(name)) for name in names.split("..."))
+        base, head = (self.git.tip(name) or _found(self.git.object(name))[0] for name in names.split("..."))
         start, files = self.git.git("merge-base", base, head), []
         changes = self.git.git("diff-tree", "-r", "-z", start, head).split("\0")
         for change, path in zip(changes[::2], changes[1::2], strict=False):

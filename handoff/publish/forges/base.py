@@ -1,6 +1,7 @@
 """What a forge is asked, and what it answers. Every forge passes tests/publish/test_forges.py."""
 
 import hashlib
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -12,6 +13,7 @@ from handoff.domain.errors import SourceError
 # Tells our commits from people's, even where both are made with one person's token.
 TRAILER = "Generated-by: oncall-handoff"
 MARKER_START = "<!-- handoff:"
+_CO_AUTHOR = re.compile(r"(?im)^co-authored-by:[ \t]*([^<\n]*[^<\s])")
 
 
 class ForgeError(SourceError):
@@ -53,7 +55,9 @@ class Branch:
 
     @property
     def editors(self) -> tuple[str, ...]:
-        people = (commit.author for commit in self.commits if not (commit.ours or commit.is_merge))
+        """Co-authors too: whoever applies a suggestion commits another's words."""
+        edits = (commit for commit in self.commits if not (commit.ours or commit.is_merge))
+        people = (name for commit in edits for name in (commit.author, *_CO_AUTHOR.findall(commit.message)))
         return tuple(dict.fromkeys(filter(None, people)))
 
 
@@ -100,6 +104,9 @@ class Store(Protocol):
     def base(self) -> str: ...
 
     def branch(self, name: str) -> Branch | None: ...
+
+    def squashed(self, pull: Pull) -> Branch | None:
+        """The branch of a merged pull request as it last was. It has no commits if the base holds them."""
 
     def read(self, ref: str, path: str) -> bytes | None: ...
 

@@ -58,9 +58,12 @@ class Gitea(Hosted):
 
     def branch(self, name: str) -> Branch | None:
         found = self._optional(_Branch, f"{self._root}/branches/{quote(name)}")
-        if found is None:
-            return None
-        tip = found.commit.id
+        return self._compared(found.commit.id) if found else None
+
+    def squashed(self, pull: Pull) -> Branch | None:
+        return self._compared(pull.head)  # the commit outlives its branch, under refs/pull/
+
+    def _compared(self, tip: str) -> Branch:
         compared = self._call(_Comparison, "GET", f"{self._root}/compare/{quote(self.base)}...{tip}")
         commits = list(reversed(compared.commits or []))
         changed = (file for commit in commits if len(commit.parents or []) < 2 for file in commit.files or [])

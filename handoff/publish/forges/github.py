@@ -110,6 +110,9 @@ class GitHub(Hosted):
         }
         return Branch(tip, tuple(map(self._as_commit, found.commits)), files, contents=contents)
 
+    def squashed(self, pull: Pull) -> Branch | None:
+        return self.branch(pull.head)  # the commit outlives its branch, under refs/pull/
+
     def folder(self, directory: str) -> list[str]:
         names = super().folder(directory)
         if len(names) < _LONGEST_LISTING:

@@ -75,6 +75,9 @@ class Local:
         checked_out = f"branch refs/heads/{name}" in self._git.text("worktree", "list", "--porcelain").splitlines()
         return Branch(tip, commits, dict.fromkeys(filter(None, paths)), checked_out)
 
+    def squashed(self, pull: Pull) -> Branch | None:
+        return self.branch(pull.branch)  # until someone deletes it
+
     def read(self, ref: str, path: str) -> bytes | None:
         return self._blob(f"{f'refs/heads/{ref}' if ref == self.base else ref}:{path}")
 
