@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from handoff.compose.titles import alert_title, silence_title
-from handoff.document.frame import SUBJECTS, is_known, source_name
+from handoff.document.frame import SUBJECTS, failure, is_known, source_name
 from handoff.document.phrases import Phrases, name, person, said, sentence
 from handoff.document.wording import count, rate
 from handoff.domain.changes import Incident
@@ -17,6 +17,7 @@ NO_RUNBOOK = prose("no runbook known")
 _FLAPPING = 3  # episodes of one instance
 _FAST_BURN = 6  # the SRE workbook's threshold for paging on a six-hour window
 _MOST_RESOLVED = 3
+_OTHERS = {"incident": ("incident", "open"), "silence": ("silence", "ending"), "budget": ("SLO", "burning")}
 
 
 @dataclass(frozen=True)
@@ -79,10 +80,11 @@ def _incident(say: Phrases, incident: Incident) -> _Concern:
 
 
 def _firing(say: Phrases, group: AlertGroup) -> _Concern:
-    if group.lead.pages is None:
+    routes = {alert.pages for alert in group.leading}
+    if None in routes and True not in routes:
         routing = "it is firing and nothing is known to silence it"
     else:
-        routing = f"it is firing unsilenced, and routes to {'a' if group.lead.pages else 'no'} paging receiver"
+        routing = f"it is firing unsilenced, and routes to {'a' if True in routes else 'no'} paging receiver"
     repeated = len(group.episodes) > len(group.alerts) and f"it has fired {_often(say, group)}"
     item = _alert_item(say, group, [repeated or None], otherwise=routing)
     clause = prose(name(group.name), f" has been firing {say.since(group)}")
@@ -190,10 +192,8 @@ def _headline(say: Phrases, concerns: Sequence[_Concern]) -> Prose:
         return _series(clauses[: max(2, list(by_kind).index("silence") + 1)])
     if blind := [gap for gap in findings.gaps if gap.topic in ("history", "live")]:
         sources = plain(listing([*dict.fromkeys(map(source_name, blind))], most=2))
-        if all(gap.partial for gap in blind):
-            warning = f"{sources} did not see the whole shift"
-        else:
-            warning = f"{sources} could not be read"
+        failures = {"did not see the whole shift" if gap.partial else failure(gap.error) for gap in blind}
+        warning = f"{sources} {failures.pop() if len(failures) == 1 else 'could not be read in full'}"
         missing = " or ".join(dict.fromkeys(SUBJECTS[gap.topic] for gap in blind))
         return _series([*clauses[:2], prose(warning)]) if clauses else prose(f"{warning}, so this may miss {missing}")
     if clauses and list(by_kind) != ["resolved"]:
@@ -203,14 +203,14 @@ def _headline(say: Phrases, concerns: Sequence[_Concern]) -> Prose:
 
 def _together(concerns: Sequence[_Concern]) -> Prose:
     first, others = concerns[0], len(concerns) - 1
-    noun = {"incident": "incident", "silence": "silence", "budget": "SLO"}.get(first.kind, "alert")
+    noun, state = _OTHERS.get(first.kind, ("alert", "firing"))
     if not others or first.kind == "resolved":
         return first.clause
     if others == 1 and first.kind == "silence":
         return _series([first.clause, concerns[1].clause])
     if others == 1 and noun == "alert":
         return prose(listing([name(concern.item.alerts[0]) for concern in concerns]), " are firing")
-    return prose(first.clause, f" (with {count(others, f'more {noun}')})")
+    return prose(first.clause, f" ({count(others, f'more {noun}')} {'is' if others == 1 else 'are'} {state})")
 
 
 def _calm(say: Phrases, resolved: Sequence[Prose]) -> Iterator[Prose]:

@@ -151,5 +151,5 @@ def colophon(findings: Findings, composition: Composition) -> str:
         )
     asked = {source.topic for source in findings.sources}
     absent = [subject for topic, subject in SUBJECTS.items() if topic not in asked and topic not in _OPTIONAL]
-    uncovered = f" Not configured, not covered: {', '.join(absent)}." if absent else ""
+    uncovered = f" Not covered: {', '.join(absent)}." if absent else ""
     return f"{author}{uncovered} Only what is monitored appears here."

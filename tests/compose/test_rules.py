@@ -8,6 +8,7 @@ from handoff.domain.prose import plain
 from tests.support.facts import at, deploy, findings, series, silence
 
 DOWN = Gap(source="prometheus", topic="history", error="ConnectError: refused")
+EMPTY = Gap(source="prometheus", topic="history", error="NoData: the store holds no samples")
 
 
 def composed(*alerts, **fields):
@@ -57,7 +58,8 @@ def test_what_burns_comes_before_what_will_page_and_what_may_return():
             {"silences": [silence('alertname="A"', at("23:00", 5))]},
             "A is firing without paging, and no silence ends next shift.",
         ),
-        ([series(name, "19:00-") for name in "ABC"], {}, "A has been firing since 19:00 (with 2 more alerts)."),
+        ([series(name, "19:00-") for name in "ABC"], {}, "A has been firing since 19:00 (2 more alerts are firing)."),
+        ([], {"gaps": [EMPTY]}, "Prometheus has no data, so this may miss alerts that resolved."),
     ],
 )
 def test_the_headline_claims_only_what_was_seen(alerts, fields, headline):
@@ -87,3 +89,12 @@ def test_a_deploy_is_worded_as_timing_and_cited():
 )
 def test_an_action_says_where_it_comes_from(fields, action):
     assert plain(composed(series("A", "19:00-"), **fields).items[0].action) == action
+
+
+def test_an_instance_that_does_not_page_hides_no_sibling_that_does():
+    muted = series("A", "10:00-", severity="info", instance="a")
+    policy = Policy(critical_severities=("info",))
+
+    (item,) = composed(muted, series("A", "19:00-", instance="b"), policy=policy).items
+
+    assert plain(item.why) == "it is firing unsilenced, and routes to a paging receiver"

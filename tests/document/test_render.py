@@ -33,7 +33,7 @@ def test_a_gap_stands_above_the_headline_and_nothing_is_claimed_for_its_source()
 def test_the_footer_says_what_was_never_configured():
     page = text(sources=[Source(kind="alertmanager", topic="live")], histories=())
 
-    assert "not covered: alerts that resolved, error budgets, deploys, incidents." in page
+    assert "Not covered: alerts that resolved, error budgets, deploys, incidents." in page
     assert "nothing fired" not in page
 
 
