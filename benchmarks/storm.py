@@ -99,10 +99,11 @@ def seed(server, size):
 
 
 def check(size, report):
-    """Every episode's edges, to the millisecond."""
+    """Every episode's edges within the shift, to the millisecond."""
 
     def seconds(text):
-        return text and datetime.fromisoformat(text).timestamp()
+        at = text and datetime.fromisoformat(text).timestamp()
+        return at if at and at <= END else None
 
     def edges(episodes):
         return [tuple(edge and round(edge * 1000) for edge in each) for each in episodes if (each[1] or END) > START]
