@@ -2,6 +2,8 @@
 
 import re
 import ssl
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import pytest
 import trustme
@@ -196,3 +198,22 @@ def test_a_server_that_is_no_forge_is_an_error_and_the_token_follows_no_redirect
     result = team.run()
 
     assert (result.code, "publish.api_url" in result.json["error"], github.requests) == (1, True, [])
+
+
+def test_of_requests_that_arrive_together_one_pull_request_stays_open(hosted_team):
+    forges, barrier = [hosted_team.open_forge() for _ in range(3)], Barrier(3)
+    forges[0].commit(BRANCH, None, FILES, MESSAGE)
+
+    def open_it(forge):
+        assert forge.base == "main"
+        barrier.wait(60)
+        try:
+            return forge.open(BRANCH, "Handoff", "").id
+        except ForgeError as error:
+            assert error.passing
+            return None
+
+    with ThreadPoolExecutor() as pool:
+        opened = list(filter(None, pool.map(open_it, forges)))
+
+    assert [pull.id for pull in forges[0].pulls("open", 1)] == opened == [forges[0].find(BRANCH).id]

@@ -97,6 +97,16 @@ class Gitea(Hosted):
             return self._best([found, *self.pulls("closed", 1)], branch)
         return found
 
+    def open(self, branch: str, title: str, body: str) -> Pull:
+        # Gitea looks for a duplicate before it writes, without a lock, so requests that arrive together all succeed.
+        # The oldest stays, and each run closes its own.
+        pull = super().open(branch, title, body)
+        oldest = self._best(self.pulls("open", 1), branch)
+        if oldest is None or int(oldest.id) >= int(pull.id):
+            return pull
+        self._call(object, "PATCH", f"{self._root}/pulls/{pull.id}", body={"state": "closed", "title": "Duplicate"})
+        raise ForgeError("Duplicate", "another run opened the pull request first", passing=True)
+
     def _comments(self, pull: Pull) -> Iterable[replies.IssueComment]:
         # This list has no pages.
         return self._call(list[replies.IssueComment], "GET", f"{self._root}/issues/{pull.id}/comments")

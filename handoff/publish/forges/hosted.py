@@ -208,8 +208,11 @@ class Hosted(ABC):
                 yield self._as_pull(reply)
 
     def _best(self, listed: Iterable[Pull], branch: str) -> Pull | None:
-        matching = (pull for pull in listed if pull.branch == branch)
-        return min(matching, key=lambda pull: _PREFERENCE.index(pull.state), default=None)
+        def rank(pull: Pull) -> tuple[int, int]:
+            """Of several that are open, every run takes the oldest."""
+            return _PREFERENCE.index(pull.state), int(pull.id) if pull.state == "open" else 0
+
+        return min((pull for pull in listed if pull.branch == branch), key=rank, default=None)
 
     def _as_pull(self, reply: replies.PullRequest) -> Pull:
         owner = self._repository.full_name.partition("/")[0]
