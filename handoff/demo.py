@@ -12,6 +12,7 @@ from handoff.domain.evidence import Evidence, Gap
 from handoff.domain.memory import Review
 from handoff.domain.prose import plain
 from handoff.git import Git
+from handoff.history.page import NOTES_HINT
 from handoff.history.past import Past
 from handoff.job import Job
 from handoff.publish.delivery import Delivery, deliver
@@ -25,14 +26,13 @@ timezone = "Europe/Berlin"
 [publish]
 forge = "local"
 """
-_NOTES = "<!-- Add what monitoring cannot see"
 
 
 @dataclass(frozen=True)
 class _Edit:
     """Adds a line below the first that starts with `below`, or ticks the task that starts with `tick`."""
 
-    below: str = _NOTES
+    below: str = NOTES_HINT
     add: str = ""
     tick: str = ""
 
@@ -117,7 +117,7 @@ def _edited(markdown: str, edits: Sequence[_Edit]) -> str:
         position = next(number for number, line in enumerate(lines) if line.startswith(start))
         if edit.tick:
             lines[position] = lines[position].replace("[ ]", "[x]", 1)
-        elif edit.below == _NOTES:
+        elif edit.below == NOTES_HINT:
             lines[position + 2 : position + 2] = [edit.add, *([] if lines[position + 2].startswith("- ") else [""])]
         else:
             lines.insert(position + 1, edit.add)

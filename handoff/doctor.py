@@ -7,6 +7,7 @@ from pathlib import Path
 from handoff import sources
 from handoff.compose.claude import probe
 from handoff.deadline import in_background
+from handoff.document.wording import count
 from handoff.domain.checks import Check
 from handoff.domain.errors import HandoffError, describe
 from handoff.domain.evidence import Gap, Reading, Topic
@@ -81,7 +82,7 @@ def _sources(job: Job) -> Iterator[Check]:
                 detail=f"Not configured, so {loss if has_the_other else 'there is nothing to draft from'}.",
                 remedy=f"Add [[{key}]] to the config. With no config, set {key.upper()}_URL.",
             )
-    yield _reviewers(window, [reading for _, reading in readings])
+    yield _reviewers(sources.staffed(window, [reading for _, reading in readings]))
 
 
 def _gaps(job: Job, name: str, gaps: tuple[Gap, ...]) -> Check:
@@ -104,29 +105,24 @@ def _gaps(job: Job, name: str, gaps: tuple[Gap, ...]) -> Check:
 
 def _found(topic: Topic, reading: Reading, window: Window) -> str:
     if topic == "history":
-        series = _count(sum(len(history.series) for history in reading.histories), "alert")
+        series = count(sum(len(history.series) for history in reading.histories), "alert")
         return f"{series} in {window.shift.id}, before `scope` is applied"
     if topic == "live":
-        alerts = _count(sum(len(state.alerts) for state in reading.alertmanagers), "alert")
+        alerts = count(sum(len(state.alerts) for state in reading.alertmanagers), "alert")
         silences = sum(silence.ends_at > window.now for state in reading.alertmanagers for silence in state.silences)
         paging = [name for state in reading.alertmanagers if state.routing for name in state.routing.paging_receivers]
-        return f"{alerts} and {_count(silences, 'silence')}; receivers that page: {', '.join(paging) or 'none known'}"
+        return f"{alerts} and {count(silences, 'silence')}; receivers that page: {', '.join(paging) or 'none known'}"
     size, noun = {
         "budgets": (len(reading.slos), "objective"),
         "deploys": (len(reading.deploys), "recent deploy"),
         "incidents": (len(reading.incidents), "incident"),
         "runbooks": (len(reading.runbooks), "runbook"),
     }.get(topic, (len(reading.engineers), "staffed shift"))
-    return f"Read {_count(size, noun)}"
+    return f"Read {count(size, noun)}"
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _reviewers(window: Window, readings: list[Reading]) -> Check:
-    calendar = {shift: names for reading in readings for shift, names in reading.engineers.items()}
-    on_call = {shift.id: calendar.get(shift.id) or shift.engineers for shift in (window.shift, window.next_shift)}
+def _reviewers(window: Window) -> Check:
+    on_call = {shift.id: shift.engineers for shift in (window.shift, window.next_shift)}
     if nobody := [shift for shift, names in on_call.items() if not names]:
         return Check(
             name="engineers",

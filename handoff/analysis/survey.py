@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
 
@@ -86,8 +85,7 @@ class Survey:
     def alerts(self) -> dict[Joined, Alert]:
         """Those in scope and not hidden, by name and then by labels."""
         policy = self.evidence.policy
-        patterns = (*ALWAYS_HIDDEN, *policy.hidden_alerts)
-        hidden = {name for name in {a.name for a in self.ours} if any(fnmatchcase(name, p) for p in patterns)}
+        hidden = {name for name in {a.name for a in self.ours} if name in ALWAYS_HIDDEN or policy.hides(name)}
         critical = {severity.casefold() for severity in policy.critical_severities}
         annotator = Annotator(self.histories)
         alerts = {}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from handoff.cli.app import App
 from handoff.domain.text import one_line, visible
 from handoff.history import markup
+from handoff.history.page import NOTES_HINT
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -17,7 +18,6 @@ Span = str | tuple[str, str]
 
 _WIDEST_PAGE = 110
 _FOR_THE_WEB = ("<details>", "</details>", "<summary>Timeline</summary>", "> [!WARNING]")
-_HINT = "<!-- Add what monitoring cannot see"
 _LOCAL_LINK = re.compile(r"(?<!\\)\[([^\[\]]+)\]\([\w./-]+\.md\)")
 
 
@@ -66,7 +66,7 @@ class Terminal:
         shown = (
             _LOCAL_LINK.sub(r"\1", line).replace("<span>$</span>", "$") if kind == "text" else line
             for line, kind in zip(lines, markup.kinds(lines), strict=True)
-            if kind != "diagram" and line not in _FOR_THE_WEB and not line.startswith(_HINT)
+            if kind != "diagram" and line not in _FOR_THE_WEB and not line.startswith(NOTES_HINT)
         )
         # A terminal's link hides where it leads, so addresses are spelled out.
         page = Markdown("", hyperlinks=False, code_theme="ansi_dark")

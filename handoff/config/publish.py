@@ -8,6 +8,8 @@ from pydantic import Field, field_validator, model_validator
 
 from handoff.config.fields import CredentialPath, Expanded, OptionalUrl, Section, Url
 
+GITHUB_API = "https://api.github.com"
+
 
 class PublishSettings(Section):
     forge: Literal["github", "gitea", "local"] = "github"

@@ -92,8 +92,7 @@ def body(record: RecordHead, links: Links, remarks: Sequence[str] = ()) -> str:
     warnings = [
         *(with_code_spans(remark) for remark in remarks),
         *(
-            prose("Not fully read: " if gap.partial else "Not read: ", f"{gap.source} {gap.server}".strip(), ", ")
-            + code(one_line(gap.error, 300))
+            prose("Not fully read: " if gap.partial else "Not read: ", gap.where, ", ") + code(one_line(gap.error, 300))
             for gap in record.summary.gaps
         ),
     ]

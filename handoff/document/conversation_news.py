@@ -134,7 +134,7 @@ class _Changes:
             yield prose(what, f" at {self._clock.at(deploy.deployed_at)}", author, ".")
 
     def gaps(self) -> Iterator[Prose]:
-        names = dict.fromkeys(f"{gap.source} {gap.server}".strip() for gap in self._new_gaps)
+        names = dict.fromkeys(gap.where for gap in self._new_gaps)
         if names:
             yield prose("There may be more: ", listing(list(names), most=5), " could not be read in full.")
 

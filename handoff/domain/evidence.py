@@ -1,5 +1,6 @@
 """Everything that was read for one handoff. Analysis needs nothing else, so it can be replayed."""
 
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from handoff.domain.alertmanager import AlertmanagerState
@@ -31,6 +32,10 @@ class Gap(Frozen):
     server: str = ""
     partial: bool = False  # the rest of the source was read
 
+    @property
+    def where(self) -> str:
+        return f"{self.source} {self.server}".strip()
+
 
 class Policy(Frozen):
     """The part of the config that decides what the facts mean."""
@@ -42,6 +47,9 @@ class Policy(Frozen):
     service_labels: tuple[str, ...] = ("service", "app", "job", "deployment", "namespace")
     services: dict[str, tuple[str, ...]] = {}  # app -> other label values that mean it
     actions: dict[str, str] = {}  # alert name or glob -> what to do
+
+    def hides(self, alert_name: str) -> bool:
+        return any(fnmatchcase(alert_name, pattern) for pattern in self.hidden_alerts)
 
 
 class Reading(Frozen):

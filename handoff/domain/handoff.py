@@ -58,6 +58,6 @@ class Handoff(Frozen):
     @property
     def problems(self) -> tuple[str, ...]:
         """Why the handoff is degraded; empty when it is not."""
-        gaps = tuple(f"{' '.join(filter(None, (gap.source, gap.server)))}: {gap.error}" for gap in self.findings.gaps)
+        gaps = tuple(f"{gap.where}: {gap.error}" for gap in self.findings.gaps)
         model = (f"model: {self.composition.why_rules}",) if self.composition.model_failed else ()
         return gaps + model

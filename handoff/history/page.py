@@ -11,7 +11,8 @@ from handoff.history import markup
 from handoff.history.edits import Alignment, Edits, align, key, split
 
 # The first words of the hint under "Notes" and the last of the footer. They tell a draft that has lost its record.
-_DRAFT_MARKS = ("<!-- Add what monitoring cannot see", "Only what is monitored appears here")
+NOTES_HINT = "<!-- Add what monitoring cannot see"
+_DRAFT_MARKS = (NOTES_HINT, "Only what is monitored appears here")
 
 
 @dataclass(frozen=True, eq=False)

@@ -234,7 +234,7 @@ class _Run(Generic[F]):
     def _problems(self, record: RecordHead | None) -> list[str]:
         """What this run could not read, and what the published handoff lacks."""
         gaps = [*(record.summary.gaps if record else ()), *(self._facts.findings.gaps if self._facts else ())]
-        found = {(g.source, g.server, g.topic): f"{f'{g.source} {g.server}'.strip()}: {g.error}" for g in gaps}
+        found = {(g.source, g.server, g.topic): f"{g.where}: {g.error}" for g in gaps}
         model = ["model: it did not deliver, so the rules wrote the handoff"] if record and record.model_failed else []
         return [*dict.fromkeys(found.values()), *model]
 

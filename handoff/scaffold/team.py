@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from handoff.config import DEFAULT_PATH, Config, parse_config
+from handoff.config.fields import VARIABLE
 from handoff.config.load import MAX_CONFIG_BYTES
 from handoff.domain.errors import SourceError, UsageError
 from handoff.textfile import read_text
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 # The runner sets these, and GitHub refuses a secret whose name begins with GITHUB_.
 _FROM_THE_RUNNER = re.compile(r"GITHUB_\w+|RUNNER_\w+|HOME|CI")
 _ADDRESS = "https://unset.invalid"
@@ -66,7 +66,7 @@ def _variables(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
         for item in value:
             yield from _variables(item, key)
     elif isinstance(value, str):
-        for match in _VARIABLE.finditer(value):
+        for match in VARIABLE.finditer(value):
             if match.start() == 0 and key.endswith(("url", "webhook", "ical")):
                 yield match[1], _ADDRESS
             else:

@@ -73,15 +73,20 @@ def collect(job: Job, window: Window) -> Evidence:
     lists = [name for name in Reading.model_fields if name != "engineers"]
     merged: dict[str, Any] = {name: [fact for _, r in readings for fact in getattr(r, name)] for name in lists}
     merged |= {name: list(dict.fromkeys(merged[name])) for name in ("gaps", "remarks")}
-    on_call = {shift: names for _, reading in readings for shift, names in reading.engineers.items()}
-    shifts = {"shift": _staff(window.shift, on_call), "next_shift": _staff(window.next_shift, on_call)}
     return Evidence(
-        window=window.model_copy(update=shifts),
+        window=staffed(window, [reading for _, reading in readings]),
         layout=job.config.layout,
         policy=job.redactor.facts(job.config.policy),
         sources=tuple(dict.fromkeys(entry.source for entry, _ in readings)),
         **merged,
     )
+
+
+def staffed(window: Window, readings: list[Reading]) -> Window:
+    """With the engineers that a calendar names in place of the config's."""
+    on_call = {shift: names for reading in readings for shift, names in reading.engineers.items()}
+    shifts = {"shift": _staff(window.shift, on_call), "next_shift": _staff(window.next_shift, on_call)}
+    return window.model_copy(update=shifts)
 
 
 def _reader(entry: Planned) -> Callable[[Any, Window, Job], Reading]:

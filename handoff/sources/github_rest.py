@@ -5,12 +5,12 @@ from typing import Any, TypeVar
 
 from handoff.config.changes import ChangeSettings
 from handoff.config.connection import Connection
+from handoff.config.publish import GITHUB_API
 from handoff.domain.base import Frozen
 from handoff.domain.errors import SourceError
 from handoff.http import Http
 from handoff.job import Job
 
-PUBLIC_API = "https://api.github.com"
 PAGE_SIZE = 100
 MAX_PAGES = 10
 
@@ -24,8 +24,8 @@ class User(Frozen):
 def connection(settings: ChangeSettings, job: Job) -> Connection:
     """The source's own address and token, else those of [publish]. That token goes to no other address."""
     publish = job.config.publish
-    home = publish.api_url or (None if publish.forge == "gitea" else PUBLIC_API)
-    url = settings.api_url or home or PUBLIC_API
+    home = publish.api_url or (None if publish.forge == "gitea" else GITHUB_API)
+    url = settings.api_url or home or GITHUB_API
     at_home = home is not None and url.rstrip("/").lower() == home.rstrip("/").lower()
     if not at_home:
         return settings.at(url)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
 
 from handoff.analysis.episodes import HOUR, MINUTE, Hole, episodes, instant, merge
 from handoff.config.prometheus import PrometheusSettings
@@ -230,7 +229,7 @@ class _Report:
 
     def _matters(self, labels: Labels) -> bool:
         policy = self._history.policy
-        hidden = any(fnmatchcase(labels.get("alertname", ""), pattern) for pattern in policy.hidden_alerts)
+        hidden = policy.hides(labels.get("alertname", ""))
         return not hidden and may_be_in_scope({**(self._history.status.external_labels or {}), **labels}, policy)
 
     def _within(self, found: Iterable[Hole]) -> list[Hole]:

@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 
 from github import Auth, Github
 
-from handoff.config.publish import PublishSettings
+from handoff.config.publish import GITHUB_API, PublishSettings
 from handoff.deadline import Deadline
 from handoff.domain.base import Frozen, Instant
 from handoff.domain.checks import Check
@@ -64,7 +64,7 @@ class GitHub(Hosted):
 
     def __init__(self, settings: PublishSettings, layout: Layout, patience: Patience) -> None:
         super().__init__(settings, layout, patience)
-        url = (settings.api_url or "https://api.github.com").rstrip("/")
+        url = (settings.api_url or GITHUB_API).rstrip("/")
         parts = urlsplit(url)
         self._origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
         self._requester = Github(
