@@ -169,3 +169,21 @@ def test_with_prometheus_stopped_the_handoff_is_delivered_and_names_the_gap(shif
     assert line_with(top, "Prometheus could not be read", "ConnectError")
     assert "quiet" not in top
     assert "`CheckoutErrorRate` has been firing" in top
+
+
+def test_two_replicas_in_alertmanager_and_their_history_are_one_alert(cli, tmp_path):
+    now = datetime.now(UTC).replace(microsecond=0)
+    began, end = now - timedelta(hours=2), now + timedelta(minutes=20)
+    with Prometheus(tmp_path / "prometheus") as prometheus, Alertmanager(tmp_path / "am") as alertmanager:
+        write(prometheus, alert("Down", (began, None), until=end, instance="a"))
+        labels = {"alertname": "Down", "instance": "a", "cluster": "prod"}
+        alertmanager.post("alerts", [{"labels": {**labels, "replica": n}, "endsAt": end.isoformat()} for n in "01"])
+        (tmp_path / "handoff.toml").write_text(
+            f'[[shifts]]\nstart = "{end:%H:%M}"\n'
+            f'[[prometheus]]\nurl = "{prometheus.url}"\n[[alertmanager]]\nurl = "{alertmanager.url}"\n'
+        )
+
+        (found,) = cli("draft", "--json").json["alerts"]
+
+    assert (found["labels"], found["state"], found["has_history"]) == (labels, "firing", True)
+    assert found["episodes"] == [{"start": f"{began:%Y-%m-%dT%H:%M:%SZ}", "end": None}]
