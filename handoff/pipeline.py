@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from handoff import analysis, compose, document, sources
+from handoff.config.job import Job
 from handoff.document.record import build_record
 from handoff.domain.errors import UsageError, describe
 from handoff.domain.evidence import Evidence, Gap
@@ -12,8 +13,7 @@ from handoff.domain.handoff import Handoff
 from handoff.domain.memory import Carried, Review
 from handoff.domain.record import Record
 from handoff.domain.shifts import Shift
-from handoff.history.past import Past
-from handoff.job import Job
+from handoff.memory.past import Past
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from handoff import samples
+from handoff.tools import samples
 from tests.support.servers import ROOT
 
 NAMES = list(samples.load())

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from handoff import pipeline
 from handoff.config import parse_config
-from handoff.job import Job
+from handoff.config.job import Job
 from tests.support.facts import at, evidence, series
 
 

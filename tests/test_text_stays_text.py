@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from handoff import analysis
 from handoff.config import Config
-from handoff.document import conversation
+from handoff.config.job import Job
+from handoff.document import pull_request
 from handoff.domain.alertmanager import Silence
 from handoff.domain.changes import Incident, Runbook
 from handoff.domain.evidence import Gap, Policy
@@ -20,8 +21,7 @@ from handoff.domain.matchers import Matcher
 from handoff.domain.memory import Acceptance, Memory, Note, Overdue, Task
 from handoff.domain.prometheus import SloReading
 from handoff.domain.shifts import Previous
-from handoff.job import Job
-from handoff.publish.slack import Slack
+from handoff.publish.chat.slack import Slack
 from tests.support import facts
 from tests.support.facts import at, series
 from tests.support.fake_slack import FakeSlack, walk
@@ -97,7 +97,7 @@ def shift_with(*texts):
 @pytest.fixture(autouse=True)
 def room_in_slack(monkeypatch):
     """Long text would be cut there, which is no change of structure."""
-    monkeypatch.setattr("handoff.publish.slack._ROOMS", (100_000,))
+    monkeypatch.setattr("handoff.publish.chat.slack._ROOMS", (100_000,))
 
 
 class Outbox(list):
@@ -113,14 +113,14 @@ class Outputs:
     def __init__(self, *texts):
         evidence = shift_with(*texts)
         found, record = analysis.analyse(evidence), facts.record_of(evidence)
-        shift, news = record.window.shift, conversation.news(quiet_record(), found)
-        body = conversation.body(record, conversation.Links("https://ok.example/r", None), [f"{texts[0]} remark"])
-        self.squashed = "\n".join([conversation.title(record), body, conversation.commit_message(record, False)])
+        shift, news = record.window.shift, pull_request.news(quiet_record(), found)
+        body = pull_request.body(record, pull_request.Links("https://ok.example/r", None), [f"{texts[0]} remark"])
+        self.squashed = "\n".join([pull_request.title(record), body, pull_request.commit_message(record, False)])
         self.markdown = {
             "handoff": record.draft,
             "body": body,
-            "news": conversation.news_comment(news, found),
-            "edits": conversation.edits_comment(shift, texts, texts, f"{texts[0]} merger"),
+            "news": pull_request.news_comment(news, found),
+            "edits": pull_request.edits_comment(shift, texts, texts, f"{texts[0]} merger"),
         }
         self.slack = Outbox()
         slack = Slack(Job(Config(), {}, at("19:30")), self.slack)

@@ -1,8 +1,10 @@
 """Evidence in, findings out. Pure: the same evidence always gives the same findings."""
 
-from handoff.analysis import actions, blankets, budget, character, correlation, forecast
+from handoff.analysis import budgets, character
+from handoff.analysis.alerts.survey import Survey
+from handoff.analysis.problems import actions, correlation
 from handoff.analysis.relevance import relevant
-from handoff.analysis.survey import Survey
+from handoff.analysis.silences import broad_silences, forecast
 from handoff.domain.evidence import Evidence
 from handoff.domain.findings import Findings
 
@@ -22,11 +24,11 @@ def analyse(evidence: Evidence) -> Findings:
         character=character.character(survey),
         alerts=alerts,
         silences=forecast.forecast(survey),
-        blankets=blankets.blankets(survey),
+        blankets=broad_silences.blankets(survey),
         deploys=tuple(d for d in deploys if d.deployed_at >= evidence.window.since or d.id in cited),
         incidents=evidence.incidents,
         correlations=correlations,
-        budgets=budget.budgets(evidence),
+        budgets=budgets.budgets(evidence),
         actions=actions.actions(alerts, evidence),
         memory=evidence.memory,
         sources=evidence.sources,

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from handoff.analysis.join import Joined
-from handoff.analysis.survey import Survey
+from handoff.analysis.alerts.join import Joined
+from handoff.analysis.alerts.survey import Survey
 from handoff.domain.findings import Alert, Character
 
 LONG_CRITICAL = timedelta(minutes=15)

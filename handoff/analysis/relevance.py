@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from handoff.analysis.join import Joined
-from handoff.analysis.survey import Survey
+from handoff.analysis.alerts.join import Joined
+from handoff.analysis.alerts.survey import Survey
 from handoff.domain.alertmanager import Route, Routing
 from handoff.domain.base import Labels
 from handoff.domain.changes import runbook_key

@@ -16,7 +16,7 @@ import click
 from handoff.domain.text import visible
 
 if TYPE_CHECKING:
-    from handoff.job import Job
+    from handoff.config.job import Job
 
 DONE, FAILED, BAD_USAGE, DEGRADED = 0, 1, 2, 3
 
@@ -38,7 +38,7 @@ class App:
     @cached_property
     def job(self) -> "Job":
         from handoff.config import load_config
-        from handoff.job import Job
+        from handoff.config.job import Job
 
         return Job(load_config(self.config_path, self.environ, offline=self.offline), self.environ, self.now)
 
@@ -81,7 +81,7 @@ class App:
             click.echo(f"{click.style(level, fg='red' if level == 'error' else 'yellow')}: {line}", err=True)
 
     def _redacted(self, text: str) -> str:
-        from handoff.redact import Redactor
+        from handoff.system.redact import Redactor
 
         return (self.job.redactor if "job" in vars(self) else Redactor()).text(text)
 

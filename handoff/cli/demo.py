@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 
 from handoff.cli.app import DONE, App, command
-from handoff.demo import play
 from handoff.domain.text import one_line
+from handoff.tools.demo import play
 
 
 @command("demo")

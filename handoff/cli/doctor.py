@@ -11,11 +11,11 @@ import click
 from handoff.cli import actions
 from handoff.cli.app import DONE, FAILED, App, command
 from handoff.config import DEFAULT_PATH
-from handoff.doctor import examine
 from handoff.document.escape import cell
 from handoff.domain.checks import Check
 from handoff.domain.prose import with_code_spans
 from handoff.domain.text import one_line
+from handoff.tools.doctor import examine
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red", "skipped": None}
 

@@ -9,7 +9,7 @@ from handoff import pipeline
 from handoff.cli.app import DEGRADED, DONE, FAILED, App, command
 from handoff.document.record import read_evidence
 from handoff.domain.errors import HandoffError, UsageError
-from handoff.textfile import read_text
+from handoff.system.textfile import read_text
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ def draft(app: App, shift: str | None, no_model: bool, strict: bool, evidence: P
     else:
         gathered = pipeline.gather(app.job, app.job.config.schedule.choose(shift, app.now))
     if show_prompt:
-        from handoff.compose import prompt
+        from handoff.compose.model import prompt
 
         text = prompt.show_prompt(gathered.findings, app.job)
         app.print_json({"prompt": text}) if app.as_json else app.print(text)

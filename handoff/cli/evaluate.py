@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 
 from handoff.cli.app import DONE, FAILED, App, command
-from handoff.compose.credentials import find_access
+from handoff.compose.model.credentials import find_access
+from handoff.config.job import Job
 from handoff.document.wording import count, percent
 from handoff.domain.errors import UsageError
-from handoff.evaluation import cases, evaluate
-from handoff.evaluation.scores import Evaluation
-from handoff.job import Job
+from handoff.tools.evaluation import cases, evaluate
+from handoff.tools.evaluation.scores import Evaluation
 
 _MEASURES = ("grounding", "completeness", "calibration")
 

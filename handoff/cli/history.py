@@ -12,7 +12,7 @@ from handoff.document.wording import count
 from handoff.domain.errors import HandoffError
 from handoff.domain.text import one_line
 from handoff.history import blame, habits, log, search
-from handoff.history.archive import Archive
+from handoff.memory.archive import Archive
 
 _HABIT_DAYS = 90
 _ORIGINS = {"code": "dim", "model": "magenta", "human": "bold green", "unknown": "yellow"}

@@ -13,11 +13,11 @@ import click
 from handoff.cli.app import DONE, FAILED, App, command
 from handoff.config import DEFAULT_PATH
 from handoff.domain.errors import UsageError
-from handoff.scaffold.answers import SHIFT_FORM, Answers, config_text
-from handoff.scaffold.crons import crons_for
-from handoff.scaffold.files import write_files
-from handoff.scaffold.team import Team, parse_team, read_team
-from handoff.scaffold.workflows import (
+from handoff.tools.scaffold.answers import SHIFT_FORM, Answers, config_text
+from handoff.tools.scaffold.crons import crons_for
+from handoff.tools.scaffold.files import write_files
+from handoff.tools.scaffold.team import Team, parse_team, read_team
+from handoff.tools.scaffold.workflows import (
     HOSTED_RUNNER,
     VENDORED,
     Options,

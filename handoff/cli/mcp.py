@@ -17,7 +17,7 @@ def mcp(app: App) -> int:
             remedy="Install handoff with its mcp extra: in its checkout, `pip install '.[mcp]'`.",
         )
     job = app.job  # a broken config fails here, at once, and not on every call
-    from handoff.mcp_server import build_server
+    from handoff.tools.mcp_server import build_server
 
     # The SDK gives the root logger a handler, and httpx logs each address that it calls, with any secret in it.
     logging.getLogger("httpx").setLevel(logging.WARNING)

@@ -6,7 +6,7 @@ import click
 
 from handoff.cli import actions
 from handoff.cli.app import DEGRADED, DONE, App, command
-from handoff.document import conversation
+from handoff.document import pull_request
 from handoff.document.wording import count
 from handoff.domain.errors import UsageError
 from handoff.domain.prose import plain
@@ -44,7 +44,7 @@ def merged(app: App, name: str) -> int:
         names = ("merged_by", "by_outgoing_engineer", "edited", "added", "removed")
         app.print_json({**fields, **{name: getattr(approval, name) for name in names}})
     else:
-        merger = plain(conversation.merger(approval.shift, approval.merged_by))
+        merger = plain(pull_request.merger(approval.shift, approval.merged_by))
         app.print(f"{shift_id}: {merger} {_edits(approval)} {approval.url or ''}".rstrip())
     return DEGRADED if approval.problems else DONE
 

@@ -9,9 +9,9 @@ from handoff.cli.days import period, period_options, today
 from handoff.cli.terminal import Terminal
 from handoff.domain.errors import UsageError
 from handoff.domain.prose import plain, prose
-from handoff.history.archive import Archive
 from handoff.history.stats import stats
-from handoff.history.stats_report import as_markdown, sections
+from handoff.history.stats.report import as_markdown, sections
+from handoff.memory.archive import Archive
 
 _MONTH = timedelta(days=29)  # 30 days, with both ends
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from handoff.cli.app import App
 from handoff.domain.text import one_line, visible
-from handoff.history import markup
-from handoff.history.page import NOTES_HINT
+from handoff.memory import markup
+from handoff.memory.handoff_file import NOTES_HINT
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -1,10 +1,10 @@
 """Chooses what the incoming engineer must read: by rules, or by a model whose reply code checks."""
 
 from handoff.compose import rules
-from handoff.compose.credentials import find_access
+from handoff.compose.model.credentials import find_access
+from handoff.config.job import Job
 from handoff.domain.findings import Findings
 from handoff.domain.handoff import Composition
-from handoff.job import Job
 
 
 def compose(findings: Findings, job: Job, *, use_model: bool) -> Composition:
@@ -16,7 +16,7 @@ def compose(findings: Findings, job: Job, *, use_model: bool) -> Composition:
     elif not needs_judgement(findings, by_rules):
         reason = "a quiet shift needs no model" if findings.character == "quiet" else "there is nothing to rank"
     else:
-        from handoff.compose import claude
+        from handoff.compose.model import claude
 
         return claude.compose(findings, job, access, by_rules)
     return by_rules.model_copy(update={"why_rules": reason})

@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 from handoff.config.fields import VARIABLE, Surroundings
 from handoff.config.root import Config
 from handoff.domain.errors import SourceError, UsageError
-from handoff.textfile import read_text
+from handoff.system.textfile import read_text
 
 DEFAULT_PATH = Path("handoff.toml")
 MAX_CONFIG_BYTES = 2**20

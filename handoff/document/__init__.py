@@ -12,7 +12,7 @@ from handoff.document.templating import environment
 from handoff.domain.errors import UsageError, describe
 from handoff.domain.findings import Findings
 from handoff.domain.handoff import Composition, Handoff
-from handoff.textfile import read_text
+from handoff.system.textfile import read_text
 
 # GitHub folds a diff away at 20 KB. Some room is left for what people add.
 MAX_BYTES = 18_000

@@ -1,1 +1,1 @@
-"""What the repository remembers: edits, authors, notes, tasks, search and statistics. See docs/history.md."""
+"""The commands that look back: log, search, blame, edits and stats. See docs/history.md."""

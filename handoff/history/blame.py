@@ -2,8 +2,8 @@
 
 from handoff.domain.base import Frozen
 from handoff.domain.handoff import Origin
-from handoff.history.archive import Archive
-from handoff.history.authors import Authors
+from handoff.memory.archive import Archive
+from handoff.memory.authors import Authors
 
 
 class BlamedLine(Frozen):

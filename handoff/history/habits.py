@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 from handoff.config import Config
 from handoff.domain.base import Frozen
 from handoff.domain.handoff import Line
-from handoff.history import markup
-from handoff.history.archive import Archive
-from handoff.history.page import Page
-from handoff.history.writing import read_writing, replacements
+from handoff.memory import markup
+from handoff.memory.archive import Archive
+from handoff.memory.handoff_file import Page
+from handoff.memory.writing import read_writing, replacements
 
 Kind = Literal["alert", "deploys", "incidents", "budgets", "line", "app", "section", "model"]
 

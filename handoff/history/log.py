@@ -5,9 +5,9 @@ from typing import Literal
 from handoff.domain.base import Frozen, Instant
 from handoff.domain.findings import Character
 from handoff.domain.prose import plain
-from handoff.history import markup
-from handoff.history.archive import Archive
-from handoff.history.page import Page
+from handoff.memory import markup
+from handoff.memory.archive import Archive
+from handoff.memory.handoff_file import Page
 
 
 class Entry(Frozen):

@@ -13,11 +13,11 @@ from handoff.config import Config
 from handoff.domain.base import Frozen
 from handoff.domain.errors import UsageError
 from handoff.domain.handoff import Origin
-from handoff.history import markup
-from handoff.history.archive import Archive
-from handoff.history.authors import Authors
-from handoff.history.page import Page
-from handoff.history.writing import read_writing
+from handoff.memory import markup
+from handoff.memory.archive import Archive
+from handoff.memory.authors import Authors
+from handoff.memory.handoff_file import Page
+from handoff.memory.writing import read_writing
 
 DEFAULT_LIMIT = 200
 # Without --author, git is asked only about recent commits: the records know the authors of older lines.

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from handoff.document import conversation
+from handoff.config.job import Job
+from handoff.document import pull_request
 from handoff.document.record import summarise
 from handoff.domain.checks import Check
 from handoff.domain.errors import HandoffError, describe
@@ -11,28 +12,27 @@ from handoff.domain.findings import Findings
 from handoff.domain.layout import Layout
 from handoff.domain.record import RecordHead
 from handoff.domain.shifts import Shift
-from handoff.job import Job
-from handoff.publish import gate
-from handoff.publish.chat import Chat
+from handoff.publish import verify
+from handoff.publish.chat.owed import Chat
+from handoff.publish.chat.slack import Slack
 from handoff.publish.forges.base import Forge, Pull
-from handoff.publish.patience import Patience
 from handoff.publish.rerun import Found
-from handoff.publish.slack import Slack
+from handoff.publish.retry import Patience
 from handoff.publish.thread import Thread, description, digest, sentences
 
 
 def first_description(forge: Forge, layout: Layout, shift_id: str, record: RecordHead | None) -> tuple[str, str]:
     """The title and the body. Without a record, the branch is one that a person wrote."""
     if record is None:
-        return conversation.defuse(f"Handoff {shift_id}"), description("Merge to approve.")
-    title = conversation.title(record)
-    text = conversation.body(record, _links(forge, layout, shift_id))
+        return pull_request.defuse(f"Handoff {shift_id}"), description("Merge to approve.")
+    title = pull_request.title(record)
+    text = pull_request.body(record, _links(forge, layout, shift_id))
     return title, description(text, {"title": digest(title)})
 
 
-def _links(forge: Forge, layout: Layout, shift_id: str) -> conversation.Links:
+def _links(forge: Forge, layout: Layout, shift_id: str) -> pull_request.Links:
     where = layout.branch(shift_id), layout.markdown(shift_id)
-    return conversation.Links(forge.file_url("read", *where), forge.file_url("edit", *where))
+    return pull_request.Links(forge.file_url("read", *where), forge.file_url("edit", *where))
 
 
 class Announcer:
@@ -53,23 +53,23 @@ class Announcer:
         engineers = (found.record.window.shift if found.record else self._shift).engineers
         wanted: list[str] = []
         with self._degrading("the review request"):
-            wanted = list(engineers) if is_new else gate.unasked(self._forge, thread.pull, engineers)
+            wanted = list(engineers) if is_new else verify.unasked(self._forge, thread.pull, engineers)
         refused = thread.ask(wanted)
         sent = [name for name in wanted if name not in refused]
         pull = self._patience.until(
             lambda: self._forge.pull(thread.pull.id),
-            lambda seen: seen and (seen.state != "open" or not gate.not_listed(sent, seen.reviewers)),
+            lambda seen: seen and (seen.state != "open" or not verify.not_listed(sent, seen.reviewers)),
         )
         if pull is None or pull.branch != thread.pull.branch:
-            return gate.check_pull(None, self._forge.base)
+            return verify.check_pull(None, self._forge.base)
         thread.pull = pull
         if pull.state == "open":
             dropped = "the request was acknowledged, but is not there when read back"
-            missing = gate.not_listed(wanted, pull.reviewers)
+            missing = verify.not_listed(wanted, pull.reviewers)
             unasked = {name: self._job.redactor.text(refused.get(name, dropped)) for name in missing}
             self._remarks = sentences(unasked, engineers)
             self.problems += (remark.replace("`", "") for remark in self._remarks)
-        return gate.check_pull(pull, self._forge.base)
+        return verify.check_pull(pull, self._forge.base)
 
     def wait_for_another_run(self) -> None:
         """The pull request may be the work of a run that started at the same moment and is telling the chat now."""
@@ -88,13 +88,13 @@ class Announcer:
         with self._degrading("the pull request's description"):
             title = text = None
             if record and is_open:
-                title = conversation.title(record)
-                text = conversation.body(
+                title = pull_request.title(record)
+                text = pull_request.body(
                     record, _links(self._forge, self._job.config.layout, self._shift.id), self._remarks
                 )
             marks = chat.marks if chat else {}
             if marks or is_open:
-                remarks = [conversation.defuse(remark) for remark in self._remarks]
+                remarks = [pull_request.defuse(remark) for remark in self._remarks]
                 thread.update(marks, title=title, text=text, remarks=remarks, just_read=is_new)
 
     def _tell_the_news(self, record: RecordHead, findings: Findings) -> None:
@@ -103,9 +103,9 @@ class Announcer:
             if not findings.gaps:
                 with self._degrading("the comment on what is new"):
                     self._thread.unsay("news")  # the handoff itself says it all again
-        elif news := conversation.news(record, findings):
+        elif news := pull_request.news(record, findings):
             with self._degrading("the comment on what is new"):
-                self._thread.say("news", conversation.news_comment(news, findings), digest(version))
+                self._thread.say("news", pull_request.news_comment(news, findings), digest(version))
             if self._chat:
                 with self._degrading("slack"):
                     self._chat.news(record, news, digest(version))

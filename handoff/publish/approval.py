@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 
-from handoff.document import conversation
+from handoff.config.job import Job
+from handoff.document import pull_request
 from handoff.domain.errors import HandoffError, describe
 from handoff.domain.shifts import Shift
-from handoff.history.edits import diff
-from handoff.job import Job
+from handoff.memory.edits import diff
+from handoff.publish.chat.slack import open_slack
 from handoff.publish.forges.base import Forge, Pull
-from handoff.publish.patience import Patience
 from handoff.publish.rerun import parse_record
-from handoff.publish.slack import open_slack
+from handoff.publish.retry import Patience
 from handoff.publish.thread import Thread, digest
-from handoff.textfile import decode
+from handoff.system.textfile import decode
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def announce_merge(job: Job, forge: Forge, shift: Shift, patience: Patience | No
             thread.update({"approved": "sent", "receipt": receipt})
         except HandoffError as error:
             problems.append(f"slack: {describe(error)}")
-    comment = conversation.edits_comment(shift, added, removed, merged_by, has_baseline=record is not None)
+    comment = pull_request.edits_comment(shift, added, removed, merged_by, has_baseline=record is not None)
     try:
         thread.say("edits", comment, digest(comment))
     except HandoffError as error:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
+from handoff.config.job import Job
 from handoff.domain.errors import HandoffError, describe
 from handoff.domain.shifts import SHIFT_ID, Shift
-from handoff.history.archive import top_folder
-from handoff.job import Job
+from handoff.memory.archive import top_folder
 from handoff.publish.forges.base import Forge, Pull, WorkflowRun
 from handoff.publish.reviews import by_shift
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, Literal, Protocol, TypeVar
 
-from handoff.document import conversation
+from handoff.config.job import Job
+from handoff.document import pull_request
 from handoff.document.record import dump_record, summarise
 from handoff.domain.checks import Check
 from handoff.domain.errors import HandoffError, UsageError, describe
@@ -14,14 +15,13 @@ from handoff.domain.findings import Findings
 from handoff.domain.memory import Review
 from handoff.domain.record import Record, RecordHead
 from handoff.domain.shifts import Shift
-from handoff.job import Job
-from handoff.publish import gate, heartbeat
+from handoff.publish import heartbeat, verify
 from handoff.publish.announce import Announcer, first_description
+from handoff.publish.chat.slack import open_slack
 from handoff.publish.forges.base import TRAILER, Forge, ForgeError, check_branch_name
-from handoff.publish.patience import Patience
 from handoff.publish.rerun import Found, Step, decide, look
+from handoff.publish.retry import Patience
 from handoff.publish.reviews import read_reviews
-from handoff.publish.slack import open_slack
 
 log = logging.getLogger(__name__)
 
@@ -115,7 +115,7 @@ class _Run(Generic[F]):
             log.warning("The pull request for %s was closed without a merge, and is left so.", self._shift.id)
             return self.outcome(status)
         if not self._is_read_back:
-            self._pass_the_gate(self._patience.until(self._check_found, lambda checks: not gate.failures(checks)))
+            self._pass_the_gate(self._patience.until(self._check_found, lambda checks: not verify.failures(checks)))
         problems = self._problems(None if status == "merged" else self._found.record)
         if pull := self._found.pull:
             announcer = Announcer(self._job, self._forge, self._shift, pull, self._slack, self._patience)
@@ -174,7 +174,7 @@ class _Run(Generic[F]):
             self._commit(refreshed=step is Step.REFRESH)
         if step is Step.OPEN and self._found.branch and all(commit.ours for commit in self._found.branch.commits):
             # The run that wrote this may have stopped at the gate, and no person's edit can explain a difference.
-            checks = gate.check_found(self._forge, self._layout, self._shift.id, self._found)
+            checks = verify.check_found(self._forge, self._layout, self._shift.id, self._found)
             remedy = "Open the pull request by hand to keep what is there, or delete the branch to draft again."
             self._pass_the_gate([c._replace(status="failed", remedy=remedy) for c in checks if c.status != "ok"])
         if step in (Step.CREATE, Step.OPEN):
@@ -196,12 +196,12 @@ class _Run(Generic[F]):
         }
         log.info("Committing to %s", self._branch)
         onto = self._found.branch
-        message = f"{conversation.commit_message(record, refreshed).rstrip()}\n\n{TRAILER}\n"
+        message = f"{pull_request.commit_message(record, refreshed).rstrip()}\n\n{TRAILER}\n"
         commit = self._forge.commit(self._branch, onto.tip if onto else None, files, message)
-        written = gate.Written(commit, files, frozenset(onto.files if onto else ()))
+        written = verify.Written(commit, files, frozenset(onto.files if onto else ()))
         self._pass_the_gate(
             self._patience.until(
-                lambda: gate.check_written(self._forge, self._branch, written), lambda c: not gate.failures(c)
+                lambda: verify.check_written(self._forge, self._branch, written), lambda c: not verify.failures(c)
             )
         )
         if self._found.pull and (pull := self._forge.pull(self._found.pull.id)) and pull.state != "open":
@@ -217,8 +217,8 @@ class _Run(Generic[F]):
         self._found, self._opened = replace(self._found, pull=pull), True
 
     def _check_found(self) -> list[Check]:
-        checks = gate.check_found(self._forge, self._layout, self._shift.id, self._found)
-        if gate.failures(checks):  # for the next try
+        checks = verify.check_found(self._forge, self._layout, self._shift.id, self._found)
+        if verify.failures(checks):  # for the next try
             seen = look(self._forge, self._layout, self._shift.id)
             self._found = replace(seen, pull=seen.pull or self._found.pull)
         return checks

@@ -3,9 +3,9 @@
 from datetime import timedelta
 
 from handoff.config.connection import Connection
+from handoff.config.job import Job
 from handoff.domain.errors import SourceError, describe
-from handoff.http import Http
-from handoff.job import Job
+from handoff.system.http import Http
 
 
 def ping(job: Job) -> list[str]:

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
+from handoff.config.job import Job
 from handoff.domain.errors import HandoffError, describe
 from handoff.domain.evidence import Gap
 from handoff.domain.memory import Comment, Review
 from handoff.domain.shifts import SHIFT_ID, Shift
-from handoff.history.archive import Archive
-from handoff.job import Job
+from handoff.memory.archive import Archive
 from handoff.publish.forges.base import MARKER_START, Forge, Post, Pull
-from handoff.textfile import decode
+from handoff.system.textfile import decode
 
 # A first publish takes at most 20 requests: 4 to look, 5 to write, 2 to read back, 1 for each reviewer, 1 to mark
 # a chat message as sent, and what is left for here.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
 from handoff.publish.forges.base import MARKER_START, Forge, ForgeError, Post, Pull
-from handoff.publish.patience import Patience
+from handoff.publish.retry import Patience
 
 Topic = Literal["news", "edits"]
 

@@ -11,27 +11,27 @@ from typing import Any
 from pydantic import ValidationError
 
 from handoff.config import Config
-from handoff.deadline import Deadline, in_background
+from handoff.config.job import Job
 from handoff.domain.errors import HandoffError, describe
 from handoff.domain.evidence import Evidence, Gap, Reading, Source, Topic
 from handoff.domain.shifts import Shift, Window
-from handoff.job import Job
+from handoff.system.deadline import Deadline, in_background
 
 log = logging.getLogger(__name__)
 
 # Each module has `read(settings, window, job) -> Reading`, and is imported only if the config asks for it.
 #   (config key, its `kind` if that picks the module): (module, what the handoff calls it, topic)
 SOURCES: dict[tuple[str, str | None], tuple[str, str, Topic]] = {
-    ("prometheus", None): ("prometheus", "prometheus", "history"),
+    ("prometheus", None): ("prometheus.alerts", "prometheus", "history"),
     ("alertmanager", None): ("alertmanager", "alertmanager", "live"),
     ("slos", None): ("slos", "prometheus", "budgets"),
-    ("deploys", "file"): ("deploys_file", "deploys file", "deploys"),
-    ("deploys", "github"): ("deploys_github", "github deploys", "deploys"),
-    ("deploys", "argocd"): ("deploys_argocd", "argocd deploys", "deploys"),
-    ("deploys", "prometheus"): ("deploys_prometheus", "prometheus deploys", "deploys"),
-    ("incidents", "pagerduty"): ("incidents_pagerduty", "pagerduty incidents", "incidents"),
-    ("incidents", "github"): ("incidents_github", "github incidents", "incidents"),
-    ("rota", None): ("rota_ical", "rota calendar", "rota"),
+    ("deploys", "file"): ("deploys.file", "deploys file", "deploys"),
+    ("deploys", "github"): ("deploys.github", "github deploys", "deploys"),
+    ("deploys", "argocd"): ("deploys.argocd", "argocd deploys", "deploys"),
+    ("deploys", "prometheus"): ("deploys.prometheus", "prometheus deploys", "deploys"),
+    ("incidents", "pagerduty"): ("incidents.pagerduty", "pagerduty incidents", "incidents"),
+    ("incidents", "github"): ("incidents.github", "github incidents", "incidents"),
+    ("rota", None): ("rota.ical", "rota calendar", "rota"),
     ("runbooks", None): ("runbooks", "runbooks", "runbooks"),
 }
 

@@ -5,11 +5,11 @@ from typing import Any, TypeVar
 
 from handoff.config.changes import ChangeSettings
 from handoff.config.connection import Connection
+from handoff.config.job import Job
 from handoff.config.publish import GITHUB_API
 from handoff.domain.base import Frozen
 from handoff.domain.errors import SourceError
-from handoff.http import Http
-from handoff.job import Job
+from handoff.system.http import Http
 
 PAGE_SIZE = 100
 MAX_PAGES = 10

@@ -9,13 +9,13 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from handoff.config.changes import RunbookSettings
+from handoff.config.job import Job
 from handoff.domain.changes import Runbook
 from handoff.domain.errors import SourceError, describe
 from handoff.domain.evidence import Gap, Reading
 from handoff.domain.shifts import Window
 from handoff.domain.text import one_line
-from handoff.job import Job
-from handoff.textfile import read_text
+from handoff.system.textfile import read_text
 
 MAX_RUNBOOKS = 5000
 MAX_RUNBOOK_BYTES = 2**20

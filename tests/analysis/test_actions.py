@@ -1,4 +1,4 @@
-from handoff.analysis.actions import actions
+from handoff.analysis.problems.actions import actions
 from handoff.domain.changes import Runbook
 from handoff.domain.evidence import Policy
 from handoff.domain.findings import Alert

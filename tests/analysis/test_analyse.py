@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from handoff import analysis
-from handoff.analysis.selection import LabelIndex
+from handoff.analysis.alerts.selection import LabelIndex
 from handoff.domain import matchers
 from handoff.domain.alertmanager import InhibitRule, Route, Routing
 from handoff.domain.evidence import Evidence, Policy

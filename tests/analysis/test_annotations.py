@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handoff.analysis.annotations import expand
+from handoff.analysis.alerts.annotations import expand
 from handoff.domain.prometheus import Rule
 from tests.support.facts import series
 from tests.support.live import analysed, history, live, manager

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handoff.analysis.correlation import correlate, recent_deploys
+from handoff.analysis.problems.correlation import correlate, recent_deploys
 from handoff.domain.evidence import Policy
 from handoff.domain.findings import Alert
 from handoff.domain.prometheus import Episode

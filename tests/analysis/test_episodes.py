@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handoff.analysis.episodes import Hole, Trace, cut, episodes, instant, spacing, stalls
+from handoff.analysis.alerts.episodes import Hole, Trace, cut, episodes, instant, spacing, stalls
 
 T = 1_772_438_400_000
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pytest
 
 from handoff import analysis
-from handoff.analysis.routing import deliveries
+from handoff.analysis.alerts.routing import deliveries
 from tests.support.alertmanager import collect, post_silence
 from tests.support.servers import Alertmanager, free_port, program, wait_for
 

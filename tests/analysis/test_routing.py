@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from handoff.analysis.routing import Delivery, contains, deliveries
+from handoff.analysis.alerts.routing import Delivery, contains, deliveries
 from handoff.domain.alertmanager import Period, Route, Routing
 from tests.support.live import analysed, live, manager
 

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from handoff import samples
 from handoff.cli import COMMANDS
+from handoff.tools import samples
 from tests.support.servers import free_port
 
 INCIDENT = samples.DIRECTORY / "active-incident/evidence.json"

@@ -9,17 +9,17 @@ from hypothesis import strategies as st
 
 from handoff import analysis, compose, document
 from handoff.compose import rules
-from handoff.compose.briefing import Briefing
-from handoff.compose.checks import LENGTH, OMISSION, PADDING, UNRELATED, review
-from handoff.compose.checks.advice import UNSOURCED
-from handoff.compose.checks.claims import CALM, CAUSE, EVENT, STATE
-from handoff.compose.checks.passage import PLACEHOLDER
-from handoff.compose.checks.pins import MISCAST, PINNED
-from handoff.compose.checks.words import COMMAND, NAME, NUMBER, QUOTATION
+from handoff.compose.model.briefing import Briefing
+from handoff.compose.model.checks import LENGTH, OMISSION, PADDING, UNRELATED, review
+from handoff.compose.model.checks.advice import UNSOURCED
+from handoff.compose.model.checks.claims import CALM, CAUSE, EVENT, STATE
+from handoff.compose.model.checks.passage import PLACEHOLDER
+from handoff.compose.model.checks.pins import MISCAST, PINNED
+from handoff.compose.model.checks.words import COMMAND, NAME, NUMBER, QUOTATION
 from handoff.domain.changes import Incident
 from handoff.domain.evidence import Gap
 from handoff.domain.prose import plain
-from handoff.evaluation.scores import score
+from handoff.tools.evaluation.scores import score
 from tests.support import facts
 from tests.support.fake_anthropic import says
 from tests.support.local_model import SHIFTS

@@ -8,7 +8,8 @@ import pytest
 import stamina
 
 from handoff import analysis, compose
-from handoff.compose import call, claude, rules
+from handoff.compose import rules
+from handoff.compose.model import call, claude
 from handoff.domain.errors import HandoffError
 from handoff.domain.handoff import ModelUse
 from tests.support import facts

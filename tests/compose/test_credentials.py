@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from handoff import analysis, compose
-from handoff.compose.credentials import find_access
+from handoff.compose.model.credentials import find_access
 from handoff.domain.errors import UsageError
 from tests.support.fake_anthropic import KEY, Response, error, plain_reply
 from tests.support.model_shift import busy_shift, job

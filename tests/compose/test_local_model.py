@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from handoff import analysis, compose, document
-from handoff.evaluation.scores import score
+from handoff.tools.evaluation.scores import score
 from tests.support.local_model import SHIFTS, answer_with
 from tests.support.model_shift import job
 

@@ -3,12 +3,13 @@ import re
 
 import pytest
 
-from handoff import analysis, compose, document, samples
-from handoff.compose.briefing import Briefing
-from handoff.compose.prompt import MAX_REQUEST_BYTES, show_prompt
-from handoff.compose.reply import Reply, ReplyItem, schema
+from handoff import analysis, compose, document
+from handoff.compose.model.briefing import Briefing
+from handoff.compose.model.prompt import MAX_REQUEST_BYTES, show_prompt
+from handoff.compose.model.reply import Reply, ReplyItem, schema
 from handoff.domain.prose import plain
-from handoff.evaluation.scores import score
+from handoff.tools import samples
+from handoff.tools.evaluation.scores import score
 from tests.support import facts
 from tests.support.fake_anthropic import KEY, says, schema_faults
 from tests.support.model_shift import DISK, ERRORS, LATENCY, busy_shift, item, job, reply

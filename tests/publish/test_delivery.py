@@ -11,7 +11,7 @@ from handoff import pipeline
 from handoff.domain.changes import Incident
 from handoff.publish.delivery import deliver
 from handoff.publish.forges import open_forge
-from handoff.publish.patience import Patience
+from handoff.publish.retry import Patience
 from tests.support import facts
 from tests.support.publishing import BRANCH, CHECKOUT, DISK, LATE, NO_PROMETHEUS, PATH, RECORD, SHIFT
 

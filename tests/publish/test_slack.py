@@ -3,10 +3,10 @@ import logging
 import pytest
 
 from handoff.config import load_config
+from handoff.config.job import Job
 from handoff.domain.errors import HandoffError
 from handoff.domain.prose import code, prose
-from handoff.job import Job
-from handoff.publish.slack import open_slack
+from handoff.publish.chat.slack import open_slack
 from tests.support import facts
 from tests.support.fake_slack import FakeSlack
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from handoff.sources import deploys_file
+from handoff.sources.deploys import file
 from tests.support.changes import Static, collect, errors, told
 
 CSV = """\
@@ -148,7 +148,7 @@ def test_an_empty_log_means_no_deploys(read, log):
 
 def test_a_missing_or_oversized_log_is_a_gap(read, tmp_path, monkeypatch):
     assert errors(collect(tmp_path, 'deploys = [{kind="file", path="no.csv"}]'))[0].startswith("FileNotFoundError")
-    monkeypatch.setattr(deploys_file, "MAX_LOG_BYTES", 2**20)
+    monkeypatch.setattr(file, "MAX_LOG_BYTES", 2**20)
     assert errors(read(JSONL * 4000)) == ["TooLarge: deploys.log is over 1 MB"]
 
 

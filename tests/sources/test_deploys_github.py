@@ -2,7 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from handoff.sources import deploys_github, github_rest
+from handoff.sources import github_rest
+from handoff.sources.deploys import github as deploys_github
 from tests.support.changes import GitHub, collect, errors, job_of, reply, told
 from tests.support.facts import at
 

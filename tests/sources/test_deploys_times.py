@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from handoff.sources.deploys_times import BadTime, evident_order, parse_time
+from handoff.sources.deploys.times import BadTime, evident_order, parse_time
 
 BERLIN = ZoneInfo("Europe/Berlin")
 MOMENT = datetime(2026, 3, 2, 18, 3, tzinfo=UTC)

@@ -1,7 +1,7 @@
 import pytest
 
 from handoff.sources import github_rest
-from handoff.sources.incidents_common import postmortem_link
+from handoff.sources.incidents.selection import postmortem_link
 from tests.support.changes import GitHub, collect, reply
 from tests.support.facts import at
 

@@ -1,6 +1,6 @@
 import pytest
 
-from handoff.sources import incidents_pagerduty
+from handoff.sources.incidents import pagerduty as incidents_pagerduty
 from tests.support.changes import PagerDuty, collect, errors
 from tests.support.facts import at
 

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from handoff.analysis.episodes import instant
+from handoff.analysis.alerts.episodes import instant
 from handoff.domain.prometheus import Episode
-from handoff.sources import prometheus_samples
+from handoff.sources.prometheus import samples
 from tests.support.facts import at, window
 from tests.support.remote_write import alert, gauge, write
 from tests.support.servers import Prometheus, VictoriaMetrics
@@ -78,7 +78,7 @@ def store(request, tmp_path_factory):
 def test_a_storm_is_exact_and_most_samples_stay_on_the_server(store, monkeypatch):
     with StoreProxy(store) as brief:
         assert found(collect(brief, window())) == expected()
-    monkeypatch.setattr(prometheus_samples, "FEW_SAMPLES", 10**9)
+    monkeypatch.setattr(samples, "FEW_SAMPLES", 10**9)
     with StoreProxy(store) as raw:
         assert found(collect(raw, window())) == expected()
     assert sum(call.received for call in brief.calls) < sum(call.received for call in raw.calls) / 4

@@ -11,7 +11,7 @@ import trustme
 
 from handoff.analysis import analyse
 from handoff.domain.evidence import Evidence
-from handoff.sources import prometheus_samples
+from handoff.sources.prometheus import samples
 from tests.support.facts import at, window
 from tests.support.remote_write import alert, counter, gauge, write
 from tests.support.servers import Prometheus
@@ -108,8 +108,8 @@ def mangle(value, chance):
 
 
 def test_mangled_replies_give_facts_or_a_gap(store, monkeypatch):
-    monkeypatch.setattr(prometheus_samples, "FEW_SAMPLES", 100)
-    monkeypatch.setattr(prometheus_samples, "_WORTH_A_QUERY", 10)
+    monkeypatch.setattr(samples, "FEW_SAMPLES", 100)
+    monkeypatch.setattr(samples, "_WORTH_A_QUERY", 10)
     rules = {"groups": [{"interval": 30, "rules": [{"name": "DiskFull", "duration": 60, "labels": {"a": "b"}}]}]}
     known, outcomes = {}, set()
 

@@ -5,7 +5,7 @@ from math import nan
 
 import pytest
 
-from handoff.analysis.budget import budgets
+from handoff.analysis.budgets import budgets
 from tests.support.facts import at, window
 from tests.support.remote_write import counter, gauge, write
 from tests.support.servers import Prometheus, VictoriaMetrics

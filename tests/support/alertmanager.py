@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from handoff import sources
+from handoff.config.job import Job
 from handoff.config.load import parse_config
 from handoff.domain.matchers import parse_matchers
-from handoff.job import Job
 
 
 def collect(url, now=None, *, settings="", top=""):

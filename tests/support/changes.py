@@ -10,7 +10,7 @@ from werkzeug import Response
 
 from handoff import sources
 from handoff.config import parse_config
-from handoff.job import Job
+from handoff.config.job import Job
 from tests.support.facts import at
 
 

@@ -11,10 +11,10 @@ S2 matches nothing.     B1 checkout is burning; B2 search is healthy.
 from pathlib import Path
 
 from handoff.config import parse_config
+from handoff.config.job import Job
 from handoff.domain.evidence import Policy
 from handoff.domain.memory import Memory, Note, Recurrence
 from handoff.domain.prometheus import SloReading
-from handoff.job import Job
 from tests.support.facts import at, deploy, evidence, series, silence
 
 NOTE = "Drain the node with `kubectl drain node-7`. Clearing logs only buys an hour. Do not restart the kubelet."

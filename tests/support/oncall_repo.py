@@ -6,11 +6,11 @@ from datetime import timedelta
 
 from handoff import pipeline
 from handoff.config import load_config
+from handoff.config.job import Job
 from handoff.document.record import dump_record
 from handoff.domain.memory import Comment, Review
 from handoff.domain.prometheus import Episode
-from handoff.history.past import Past
-from handoff.job import Job
+from handoff.memory.past import Past
 from tests.support import facts
 
 BOT = "github-actions[bot]"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from handoff import sources
 from handoff.config import load_config
+from handoff.config.job import Job
 from handoff.domain.evidence import Gap
-from handoff.job import Job
-from handoff.publish import patience
+from handoff.publish import retry
 from handoff.publish.forges import open_forge
 from tests.support import facts
 
@@ -41,7 +41,7 @@ class Team:
         self.forge, self.cli, self.directory, self.env = forge, cli, Path(directory), dict(forge.env)
         self.alerts, self.gaps, self.fields, self.collected = [DISK], [], {}, 0
         monkeypatch.setattr(sources, "collect", self._collect)
-        monkeypatch.setattr(patience, "PAUSES", (0, 0, 0, 0))
+        monkeypatch.setattr(retry, "PAUSES", (0, 0, 0, 0))
         self.configure()
 
     def _collect(self, job, window):

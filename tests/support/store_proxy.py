@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from handoff import sources
 from handoff.config import parse_config
-from handoff.job import Job
+from handoff.config.job import Job
 
 
 @dataclass

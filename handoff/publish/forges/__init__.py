@@ -2,10 +2,10 @@
 
 import re
 
+from handoff.config.job import Job
 from handoff.domain.errors import UsageError
-from handoff.job import Job
 from handoff.publish.forges.base import Forge
-from handoff.publish.patience import Patience
+from handoff.publish.retry import Patience
 
 __all__ = ["Forge", "open_forge"]
 

@@ -10,10 +10,10 @@ from handoff.config.connection import Connection
 from handoff.domain.base import Frozen
 from handoff.domain.checks import Check
 from handoff.domain.errors import SourceError
-from handoff.http import Http, Reply
 from handoff.publish.forges import replies
 from handoff.publish.forges.base import Branch, ForgeError, Post, Pull
 from handoff.publish.forges.hosted import SECONDS_PER_REQUEST, Hosted, Query
+from handoff.system.http import Http, Reply
 
 _CONVERSATIONS_READ = 10
 

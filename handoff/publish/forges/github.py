@@ -12,15 +12,15 @@ from urllib.parse import quote, urlsplit
 from github import Auth, Github
 
 from handoff.config.publish import GITHUB_API, PublishSettings
-from handoff.deadline import Deadline
 from handoff.domain.base import Frozen, Instant
 from handoff.domain.checks import Check
 from handoff.domain.layout import Layout
-from handoff.http import Reply
 from handoff.publish.forges import github_rules, replies
 from handoff.publish.forges.base import Branch, ForgeError, Post, Pull, WorkflowRun, is_blob
 from handoff.publish.forges.hosted import SECONDS_PER_REQUEST, Hosted, Query
-from handoff.publish.patience import Patience
+from handoff.publish.retry import Patience
+from handoff.system.deadline import Deadline
+from handoff.system.http import Reply
 
 API_VERSION = "2022-11-28"
 _LONGEST_LISTING = 1000  # of the contents API

@@ -16,10 +16,10 @@ from handoff.domain.checks import Check
 from handoff.domain.errors import HandoffError, describe
 from handoff.domain.layout import Layout
 from handoff.domain.text import one_line
-from handoff.http import Reply
 from handoff.publish.forges import replies
 from handoff.publish.forges.base import MARKER_START, Commit, ForgeError, Post, Pull, check_branch_name
-from handoff.publish.patience import Patience
+from handoff.publish.retry import Patience
+from handoff.system.http import Reply
 
 T = TypeVar("T")
 Query = Mapping[str, str | int]

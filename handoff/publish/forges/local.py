@@ -20,8 +20,8 @@ from handoff.domain.checks import Check
 from handoff.domain.errors import HandoffError, UsageError
 from handoff.domain.layout import Layout
 from handoff.domain.shifts import SHIFT_ID
-from handoff.git import Git, GitError
 from handoff.publish.forges.base import MARKER_START, Branch, Commit, ForgeError, Post, Pull, check_branch_name
+from handoff.system.git import Git, GitError
 
 NAME, EMAIL = "handoff[bot]", "handoff@localhost"
 _THREADS = "refs/handoff/"

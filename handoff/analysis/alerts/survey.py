@@ -1,0 +1,186 @@
+"""The team's alerts as they stand now, and the silences that cover each."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+from handoff.analysis.alerts.annotations import Annotator
+from handoff.analysis.alerts.inhibition import Inhibitor
+from handoff.analysis.alerts.join import Joined, join
+from handoff.analysis.alerts.routing import Deliveries, Router
+from handoff.analysis.alerts.selection import LabelIndex
+from handoff.domain.alertmanager import LiveAlert, Silence
+from handoff.domain.base import Labels, fact_id
+from handoff.domain.evidence import Evidence
+from handoff.domain.findings import STATES_BY_URGENCY, Alert, State
+from handoff.domain.matchers import all_match
+
+# Both are plumbing of the kube-prometheus rules, and fire when all is well.
+ALWAYS_HIDDEN = ("Watchdog", "InfoInhibitor")
+
+
+@dataclass(frozen=True, eq=False)
+class Copy:
+    """An alert as one Alertmanager holds it, or would. Each is silenced, inhibited and routed by itself."""
+
+    of: Joined
+    server: int
+    labels: Labels  # with any replica label
+    live: LiveAlert | None
+    routed: Deliveries
+    pages: bool | None
+    inhibitors: tuple[Joined, ...]
+
+    @property
+    def inhibited(self) -> bool:
+        return bool(self.inhibitors or (self.live and self.live.inhibited_by))
+
+
+@dataclass(frozen=True)
+class Cover:
+    silence: Silence
+    servers: frozenset[int]  # the Alertmanagers that hold it
+    copies: frozenset[int]  # positions in `Survey.copies`
+
+
+class Survey:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.window = evidence.window
+        self.everyones, self.histories = join(evidence)
+        self.ours = [alert for alert in self.everyones if all_match(evidence.policy.scope, alert.labels)]
+        self.routers = [Router(state) for state in evidence.alertmanagers]
+        firing = [alert for alert in self.everyones if self._is_firing(alert)]
+        self._inhibitors = [Inhibitor(state, n, firing) for n, state in enumerate(evidence.alertmanagers)]
+        self.copies = [copy for alert in self.ours for copy in self._copies_of(alert)]
+        self.index = LabelIndex([copy.labels for copy in self.copies])
+
+    @cached_property
+    def covers(self) -> list[Cover]:
+        """Each silence once, soonest ending first."""
+        versions: dict[str, list[tuple[int, Silence]]] = defaultdict(list)
+        for server, state in enumerate(self.evidence.alertmanagers):
+            for silence in state.silences:
+                versions[silence.id].append((server, silence))
+        on_server: dict[int, set[int]] = defaultdict(set)
+        reported: dict[str, set[int]] = defaultdict(set)
+        for position, copy in enumerate(self.copies):
+            on_server[copy.server].add(position)
+            for silence_id in copy.live.silenced_by if copy.live else ():
+                reported[silence_id].add(position)
+        covers = []
+        for held in versions.values():
+            # Members of a cluster can be a moment apart. The last edit is the one that spreads.
+            silence = max((silence for _, silence in held), key=lambda s: s.updated_at or s.starts_at)
+            servers = frozenset(server for server, _ in held)
+            matched = self.index.select(silence.matchers) | reported[silence.id]
+            copies = frozenset().union(*(matched & on_server[server] for server in servers))
+            if silence.starts_at < silence.ends_at:  # deleting a pending silence leaves one of no length
+                covers.append(Cover(silence, servers, copies))
+        return sorted(covers, key=lambda cover: (cover.silence.ends_at, cover.silence.id))
+
+    @cached_property
+    def alerts(self) -> dict[Joined, Alert]:
+        """Those in scope and not hidden, by name and then by labels."""
+        policy = self.evidence.policy
+        hidden = {name for name in {a.name for a in self.ours} if name in ALWAYS_HIDDEN or policy.hides(name)}
+        critical = {severity.casefold() for severity in policy.critical_severities}
+        annotator = Annotator(self.histories)
+        alerts = {}
+        for joined in self.ours:
+            if joined.name in hidden:
+                continue
+            positions = self.positions.get(joined, [])
+            state, suppressed_by = self._state(joined, positions)
+            summary, runbook_url = annotator.describe(joined)
+            severity = joined.labels.get("severity") or joined.labels.get("sloth_severity", "")
+            pages = {self.copies[position].pages for position in positions}
+            # Its parts were validated as evidence, and a storm has too many episodes to do it twice.
+            alerts[joined] = Alert.model_construct(
+                id=fact_id("alert", *chain.from_iterable(joined.labels.items())),
+                name=joined.name,
+                labels=joined.labels,
+                summary=summary,
+                severity=severity,
+                critical=severity.casefold() in critical,
+                state=state,
+                episodes=joined.episodes,
+                pages=True if True in pages else False if pages == {False} else None,
+                suppressed_by=suppressed_by,
+                runbook_url=runbook_url,
+                has_history=bool(joined.series),
+            )
+        return alerts
+
+    @cached_property
+    def positions(self) -> dict[Joined, list[int]]:
+        """Where each alert's copies are in `copies`."""
+        positions: dict[Joined, list[int]] = {}
+        for position, copy in enumerate(self.copies):
+            positions.setdefault(copy.of, []).append(position)
+        return positions
+
+    @cached_property
+    def shown(self) -> frozenset[int]:
+        """The copies of the alerts that are not hidden."""
+        return frozenset(position for position, copy in enumerate(self.copies) if copy.of in self.alerts)
+
+    def ids(self, positions: frozenset[int] | Sequence[int]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(self._ids.__getitem__, sorted(positions))))
+
+    @cached_property
+    def _ids(self) -> dict[int, str]:
+        return {position: self.alerts[self.copies[position].of].id for position in self.shown}
+
+    def _is_firing(self, alert: Joined) -> bool:
+        return bool(alert.live) or (alert.episodes[-1].end is None and not self._live_overrules_history)
+
+    @cached_property
+    def _live_overrules_history(self) -> bool:
+        """On a late run history is old news, and an alert that no sound Alertmanager holds has resolved since."""
+        states = self.evidence.alertmanagers
+        return (
+            self.window.late
+            and bool(states)
+            and all(state.alerts_read and not state.just_restarted(self.window.now) for state in states)
+            and not any(gap.topic == "live" and not gap.partial for gap in self.evidence.gaps)
+        )
+
+    def _copies_of(self, alert: Joined) -> Iterator[Copy]:
+        # Nothing says which Alertmanager gets an alert that none holds, so each is asked.
+        held: Sequence[tuple[int, LiveAlert | None]] = alert.live or [(n, None) for n in range(len(self.routers))]
+        for server, live in held:
+            labels = live.labels if live else alert.labels
+            router, inhibitor = self.routers[server], self._inhibitors[server]
+            routed = router.route(labels, live)
+            if live:
+                inhibitors = inhibitor.reported(live)
+            else:
+                inhibitors = inhibitor.predicted(labels) if self._is_firing(alert) else ()
+            yield Copy(alert, server, labels, live, routed, router.pages(routed), inhibitors)
+
+    def _state(self, alert: Joined, positions: Sequence[int]) -> tuple[State, tuple[str, ...]]:
+        if not self._is_firing(alert):
+            return "resolved", ()
+        # One copy that gets through is enough to notify.
+        states = map(self._state_of_copy, positions)
+        return min(states, key=lambda state: STATES_BY_URGENCY.index(state[0]), default=("firing", ()))
+
+    def _state_of_copy(self, position: int) -> tuple[State, tuple[str, ...]]:
+        copy = self.copies[position]
+        silences = copy.live.silenced_by if copy.live else [c.silence.id for c in self.active if position in c.copies]
+        if silences:
+            return "silenced", tuple(sorted(silences))
+        if copy.inhibited:
+            return "inhibited", tuple(sorted({source.name for source in copy.inhibitors}))
+        # Alertmanager reports muting only from 0.28, and only once it has tried to notify.
+        reported = copy.live.muted_by if copy.live else None
+        intervals = reported or self.routers[copy.server].muted_by(copy.routed, self.window.now)
+        return ("muted", intervals) if intervals else ("firing", ())
+
+    @cached_property
+    def active(self) -> list[Cover]:
+        """The silences that hold now."""
+        return [cover for cover in self.covers if cover.silence.holds_at(self.window.now)]

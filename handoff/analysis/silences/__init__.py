@@ -1,0 +1,1 @@
+"""What silences hide, and what happens when they end."""

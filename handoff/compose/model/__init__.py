@@ -1,0 +1,1 @@
+"""Asks Claude, and checks what it answers. See docs/model.md."""

@@ -1,0 +1,160 @@
+"""One request to the model, and every way that it can end."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING, Any
+
+import stamina
+
+from handoff.compose.model.credentials import Access
+from handoff.config.job import Job
+from handoff.domain.errors import HandoffError, SourceError, describe
+from handoff.domain.text import one_line
+from handoff.system.deadline import Deadline
+
+if TYPE_CHECKING:
+    from handoff.compose.model.credentials import Client
+
+ATTEMPTS = 3
+_PASSING_STATUSES = frozenset({408, 409, 429})  # and every 5xx
+_REMEDIES = {
+    400: "Check `name`, `effort` and `max_tokens` under [model], and the account's credit.",
+    401: "Check the credentials.",
+    402: "Check the account's billing.",
+    403: "Check what the credentials may use.",
+    404: "Check `name` under [model].",
+    429: "Check the account's rate and spend limits.",
+}
+
+
+class NoAnswer(HandoffError):
+    """`reason` is a clause for the handoff's footer. It holds nothing that a server wrote; the message may."""
+
+    def __init__(self, reason: str, detail: str = "", *, remedy: str = "") -> None:
+        super().__init__(f"{reason}: {one_line(detail, 400)}" if detail else reason, remedy=remedy)
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class Answer:
+    model: str
+    text: str
+    stop_reason: str
+    refusal: str = ""  # its category
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Line:
+    """A connection to the model. All its requests, and the signing in, share one deadline."""
+
+    def __init__(self, access: Access, job: Job) -> None:
+        self.deadline = Deadline(job.config.model.timeout.total_seconds())
+        self.requests = 0
+        self._access = access
+        self._job = job
+        self._client: Client | None = None
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+
+    def ask(self, request: dict[str, Any]) -> Answer:
+        """Raises NoAnswer, and nothing else."""
+        try:
+            for attempt in stamina.retry_context(
+                on=self._wait_after, attempts=ATTEMPTS, timeout=None, wait_initial=1, wait_max=2, wait_jitter=0.5
+            ):
+                with attempt:
+                    body = self.deadline.run(lambda: self._send(request))
+        except Exception as error:  # the SDK and three clouds' libraries share no base class, and none may stop a run
+            raise self._explain(error) from error
+        return _answer(body)
+
+    def _send(self, request: dict[str, Any]) -> bytes:
+        self._client = self._client or self._access.connect()
+        if not (remaining := self.deadline.remaining):
+            raise TimeoutError  # whoever asked has given up, so nothing is sent
+        self.requests += 1
+        # Raw, because the SDK hands back a web page as a str and `{}` as a message of Nones.
+        messages = self._client.messages.with_raw_response
+        return bytes(messages.create(**request, timeout=remaining).http_response.content)
+
+    def _wait_after(self, error: BaseException) -> bool | float:
+        """Whether to try again or, as a number, after how many seconds. No wait outlasts the deadline."""
+        if isinstance(error, TimeoutError | ImportError):
+            return False
+        import anthropic
+
+        if isinstance(error, anthropic.APIStatusError):
+            passing = error.status_code in _PASSING_STATUSES or error.status_code >= 500
+            if not passing or error.response.headers.get("x-should-retry") == "false":
+                return False
+            if (asked := _retry_after(error.response.headers.get("retry-after", ""), self._job.now)) is not None:
+                return asked if asked < self.deadline.remaining else False
+        elif not isinstance(error, anthropic.APIConnectionError) or _ours(error):
+            return False
+        return self.deadline.remaining > 3
+
+    def _explain(self, error: Exception) -> NoAnswer:
+        late = NoAnswer(
+            f"the model did not answer within {self.deadline.seconds:g} s", remedy="Raise `timeout` under [model]."
+        )
+        if isinstance(error, TimeoutError) or not self.deadline.remaining:
+            return late
+        if ours := _ours(error):
+            return NoAnswer(f"signing in to the model failed ({ours.kind})", ours.message, remedy=ours.remedy)
+        import anthropic
+
+        kind = type(error).__name__
+        if isinstance(error, anthropic.APIStatusError):
+            status = error.status_code
+            remedy = _REMEDIES.get(status, "Check the base address." if status < 400 else "")
+            return NoAnswer(f"the model's API answered HTTP {status} ({kind})", error.message, remedy=remedy)
+        if isinstance(error, anthropic.APIConnectionError):
+            cause = describe(error.__cause__ or error)
+            return NoAnswer(f"the model could not be reached ({kind})", cause, remedy="Check the network.")
+        provider = self._job.config.model.provider
+        remedy = "Check the credentials." if provider == "anthropic" else f"Check them, and the `{provider}` extra."
+        return NoAnswer(f"the model's credentials could not be used ({kind})", str(error), remedy=remedy)
+
+
+def _ours(error: BaseException | None) -> SourceError | None:
+    """The SDK may wrap what the identity token's provider raised."""
+    while error is not None and not isinstance(error, SourceError):
+        error = error.__cause__
+    return error
+
+
+def _retry_after(header: str, now: datetime) -> float | None:
+    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", header):
+        return float(header)
+    try:
+        return max(0.0, (parsedate_to_datetime(header) - now).total_seconds())
+    except (ValueError, TypeError):
+        return None
+
+
+def _answer(body: bytes) -> Answer:
+    try:
+        message = json.loads(body)
+        # A reply may open with a thinking block.
+        texts = [block["text"] for block in message["content"] if block["type"] == "text"]
+        usage, details = message.get("usage") or {}, message.get("stop_details") or {}
+        inputs = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+        return Answer(
+            model=one_line(str(message.get("model") or ""), 100),
+            text="".join(texts[-1:]),
+            stop_reason=str(message["stop_reason"]),
+            refusal=str(details.get("category") or ""),
+            input_tokens=sum(int(usage.get(name) or 0) for name in inputs),
+            output_tokens=int(usage.get("output_tokens") or 0),
+        )
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
+        raise NoAnswer(
+            f"the model's API answered with something that is not a message ({type(error).__name__})",
+            remedy="Check the base address, and any proxy on the way.",
+        ) from None

@@ -1,0 +1,66 @@
+"""Keeps labels and patterns from the model. The handoff still shows them, because code fills in the values."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from handoff.config.job import Job
+from handoff.domain.findings import Findings
+from handoff.domain.text import one_line
+
+HIDDEN = "[hidden]"
+_ADDRESS = re.compile(r"(?i)\b[a-z][a-z0-9+.-]{1,20}://[^\s`”)]*")
+# Shorter values, such as "eu", would be struck out of ordinary words.
+_SHORTEST_INSIDE_A_WORD = 4
+
+
+class Screen:
+    """All outside text passes through here on its way to the prompt."""
+
+    def __init__(self, findings: Findings, job: Job) -> None:
+        self._redactor = job.redactor
+        self._patterns = job.config.model.hide_patterns
+        self._values = {one_line(value).lower() for value in _hidden_values(findings, job.config.model.hide_labels)}
+        self._values.discard("")
+
+    def text(self, text: str, limit: int) -> str:
+        """Shortens last: the first half of a hidden value would no longer be recognised."""
+        line = _ADDRESS.sub("[link]", self._redactor.text(one_line(text)))
+        if self._values or self._patterns:
+            line = re.sub(r"(?<!\S)\S*…", "…", line)  # text that a source shortened may end inside a hidden value
+        shown, position = [], 0
+        for start, end in sorted(self._spans(line)):
+            if start >= position:
+                shown += [line[position:start], HIDDEN]
+            position = max(position, end)
+        return one_line("".join(shown) + line[position:], limit)
+
+    def _spans(self, line: str) -> Iterator[tuple[int, int]]:
+        lowered = line.lower()
+        patterns = list(self._patterns)
+        for value in self._values:
+            if value in lowered:
+                bounds = "{}" if len(value) >= _SHORTEST_INSIDE_A_WORD else r"(?<![^\W_]){}(?![^\W_])"
+                patterns.append(re.compile(bounds.format(re.escape(value)), re.IGNORECASE))
+        return (match.span() for pattern in patterns for match in pattern.finditer(line) if match[0])
+
+
+def _hidden_values(findings: Findings, globs: tuple[str, ...]) -> Iterator[str]:
+    if not globs:
+        return
+    labels = {pair for alert in findings.alerts for pair in alert.labels.items()}
+    matchers = [m for silence in findings.silences for m in silence.matchers]
+    matchers += [m for blanket in findings.blankets for m in blanket.matchers]
+    labels |= {(matcher.name, matcher.value) for matcher in matchers}
+    # A regex spells out the values that it matches.
+    labels |= {
+        (matcher.name, literal)
+        for matcher in matchers
+        if "~" in matcher.op
+        for literal in re.findall(r"\w[\w.-]+\w", matcher.value.replace("\\", ""))
+    }
+    names = {name for name in {name for name, _ in labels} if any(fnmatchcase(name, glob) for glob in globs)}
+    for name, value in labels:
+        if name in names:
+            # As it is; as a matcher quotes it; and a host as people write it, without its port.
+            yield from (value, value.replace("\\", "\\\\").replace('"', '\\"'), re.sub(r":[0-9]+$", "", value))

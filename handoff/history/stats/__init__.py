@@ -1,0 +1,241 @@
+"""Past shifts, summed up for a review. Nothing here is counted by person."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, time, timedelta
+from statistics import median
+from typing import NamedTuple, get_args
+from zoneinfo import ZoneInfo
+
+from handoff.domain.base import Frozen, Instant
+from handoff.domain.findings import Budget, Character
+from handoff.domain.record import RecordHead
+from handoff.history.stats.scorecard import Judged, Outcome, judge
+from handoff.memory.archive import Archive
+from handoff.memory.commits import Commits
+
+NIGHT = (22, 6)  # hours, on the clock of the shift
+_SUPPRESSED = ("silenced", "inhibited", "muted")
+
+
+class ShiftLoad(Frozen):
+    shift: str
+    name: str
+    character: Character
+    episodes: int
+    paging: int  # times that a paging alert began to fire
+    at_night: int
+    unrouted: int  # times that an alert of unknown routing did
+    blind: bool  # an alert source had a gap, so the counts may be too low
+    edited: bool
+    minutes_to_merge: int | None
+
+
+class Load(Frozen):
+    """Of every shift of one name."""
+
+    name: str
+    shifts: int
+    characters: dict[Character, int]
+    episodes: int
+    paging: int
+    at_night: int
+
+
+class Offender(Frozen):
+    name: str
+    shifts: int
+    episodes: int
+    paging: int
+    at_night: int
+
+
+class BudgetUse(Frozen):
+    name: str
+    consumed: float | None  # the sum over the shifts in which it is known
+    estimated_shifts: int
+    unknown_shifts: int
+    worst_shift: str | None
+    worst: float | None
+    remaining: float | None  # as the newest handoff that knew has it
+
+
+class Merging(Frozen):
+    known: int
+    unknown: int  # git cannot say: a shallow clone, or a fast-forward
+    median_minutes: int | None
+    longest_minutes: int | None
+
+
+class Stats(Frozen):
+    since: date
+    until: date
+    counted_from: Instant | None  # the start of the period's first shift, or of the first ever recorded if later
+    handoffs: int
+    missed: tuple[str, ...]  # staffed shifts that have ended, and have no merged handoff
+    unedited: int
+    without_record: tuple[str, ...]
+    load: tuple[Load, ...]
+    paging: int
+    paging_at_night: int
+    repeat_offenders: tuple[Offender, ...]
+    budgets: tuple[BudgetUse, ...]
+    time_to_merge: Merging
+    forecast: dict[Outcome, int]
+    forecasts: tuple[Judged, ...]
+    shifts: tuple[ShiftLoad, ...]
+
+
+class _Start(NamedTuple):
+    shift: str
+    name: str
+    pages: bool | None
+    at_night: bool
+
+
+def stats(archive: Archive, since: date, until: date, now: datetime) -> Stats:
+    shift_ids = archive.dated(since, until)
+    pages = [archive.read(shift_id) for shift_id in shift_ids]
+    heads = {page.id: page.head for page in pages if page.head}
+    starts = _starts(heads)
+    merged_at = _merge_times(archive) if heads else {}
+    shifts = [
+        _shift_load(page.id, page.head, starts[page.id], bool(page.edits), merged_at.get(page.path))
+        for page in pages
+        if page.head
+    ]
+    # A silence that ends in the last minutes of a shift is forecast by two handoffs. The earlier warning counts.
+    judged = {(j.silence, j.ends_at): j for head in reversed(heads.values()) for j in judge(archive, head)}
+    outcomes = Counter(j.outcome for j in judged.values())
+    counted_from, missed = _missed(archive, since, until, now)
+    waits = [shift.minutes_to_merge for shift in shifts if shift.minutes_to_merge is not None]
+    return Stats(
+        since=since,
+        until=until,
+        counted_from=counted_from,
+        handoffs=len(pages),
+        missed=missed,
+        unedited=sum(not shift.edited for shift in shifts),
+        without_record=tuple(page.id for page in pages if not page.head),
+        load=tuple(_load(name, shifts) for name in dict.fromkeys(shift.name for shift in shifts)),
+        paging=sum(shift.paging for shift in shifts),
+        paging_at_night=sum(shift.at_night for shift in shifts),
+        repeat_offenders=_offenders(heads, [start for each in starts.values() for start in each]),
+        budgets=_budgets(heads),
+        time_to_merge=Merging(
+            known=len(waits),
+            unknown=len(shifts) - len(waits),
+            median_minutes=round(median(waits)) if waits else None,
+            longest_minutes=max(waits, default=None),
+        ),
+        forecast={outcome: outcomes[outcome] for outcome in get_args(Outcome)},
+        forecasts=tuple(sorted(judged.values(), key=lambda j: j.ends_at)),
+        shifts=tuple(shifts),
+    )
+
+
+def _starts(heads: dict[str, RecordHead]) -> dict[str, list[_Start]]:
+    """Each once, though two handoffs can overlap. An alert that ended the shift suppressed is taken not to page."""
+    seen: set[tuple[str, datetime]] = set()
+    starts: dict[str, list[_Start]] = defaultdict(list)
+    for shift_id, head in heads.items():
+        zone = ZoneInfo(head.window.shift.timezone)
+        for alert in head.summary.alerts:
+            pages = False if alert.state in _SUPPRESSED else alert.pages
+            for start in alert.starts:
+                if (alert.name, start) not in seen:
+                    seen.add((alert.name, start))
+                    at_night = not NIGHT[1] <= start.astimezone(zone).hour < NIGHT[0]
+                    starts[shift_id].append(_Start(shift_id, alert.name, pages, at_night))
+    return starts
+
+
+def _shift_load(
+    shift_id: str, head: RecordHead, starts: list[_Start], edited: bool, merged_at: datetime | None
+) -> ShiftLoad:
+    waited = (merged_at - head.window.now).total_seconds() if merged_at else -1
+    return ShiftLoad(
+        shift=shift_id,
+        name=head.window.shift.name,
+        character=head.character,
+        episodes=head.summary.totals.episodes,
+        paging=sum(start.pages is True for start in starts),
+        at_night=sum(start.pages is True and start.at_night for start in starts),
+        unrouted=sum(start.pages is None for start in starts),
+        blind=any(gap.topic in ("history", "live") for gap in head.summary.gaps),
+        edited=edited,
+        minutes_to_merge=round(waited / 60) if waited >= 0 else None,
+    )
+
+
+def _load(name: str, shifts: Sequence[ShiftLoad]) -> Load:
+    named = [shift for shift in shifts if shift.name == name]
+    characters = Counter(shift.character for shift in named)
+    return Load(
+        name=name,
+        shifts=len(named),
+        characters={character: characters[character] for character in get_args(Character)},
+        episodes=sum(shift.episodes for shift in named),
+        paging=sum(shift.paging for shift in named),
+        at_night=sum(shift.at_night for shift in named),
+    )
+
+
+def _offenders(heads: dict[str, RecordHead], starts: list[_Start]) -> tuple[Offender, ...]:
+    shifts, episodes = Counter[str](), Counter[str]()
+    for alert in (alert for head in heads.values() for alert in head.summary.alerts):
+        shifts[alert.name] += 1
+        episodes[alert.name] += alert.episodes
+    paging = Counter(start.name for start in starts if start.pages)
+    at_night = Counter(start.name for start in starts if start.pages and start.at_night)
+    repeated = sorted((n for n in shifts if shifts[n] > 1), key=lambda n: (-paging[n], -shifts[n], -episodes[n], n))
+    return tuple(
+        Offender(name=n, shifts=shifts[n], episodes=episodes[n], paging=paging[n], at_night=at_night[n])
+        for n in repeated
+    )
+
+
+def _budgets(heads: dict[str, RecordHead]) -> tuple[BudgetUse, ...]:
+    by_name: dict[str, dict[str, Budget]] = defaultdict(dict)
+    for shift_id, head in heads.items():
+        for budget in head.summary.budgets:
+            by_name[budget.name][shift_id] = budget
+    uses = []
+    for name, budgets in by_name.items():
+        known = {shift_id: budget.consumed for shift_id, budget in budgets.items() if budget.consumed is not None}
+        left = [budget.remaining for budget in budgets.values() if budget.remaining is not None]
+        uses.append(
+            BudgetUse(
+                name=name,
+                consumed=sum(known.values()) if known else None,
+                estimated_shifts=sum(budgets[shift_id].basis == "estimated" for shift_id in known),
+                unknown_shifts=len(budgets) - len(known),
+                worst_shift=max(known, key=known.__getitem__, default=None),
+                worst=max(known.values(), default=None),
+                remaining=left[-1] if left else None,
+            )
+        )
+    return tuple(sorted(uses, key=lambda use: -(use.consumed or 0)))
+
+
+def _merge_times(archive: Archive) -> dict[str, datetime]:
+    """By path. After a fast-forward the draft's own commit is on the branch, and git has no time for the merge."""
+    changes = Commits(archive.root, archive.top).changes(mainline=True).by_path
+    arrivals = (change for each in changes.values() for change in each if change.old is None)
+    return {c.path: c.at for c in arrivals if c.is_merge or not (c.committer == c.author and c.author.is_bot)}
+
+
+def _missed(archive: Archive, since: date, until: date, now: datetime) -> tuple[datetime | None, tuple[str, ...]]:
+    """From when shifts are counted, and those since then that have no handoff."""
+    if not archive.recorded:
+        return None, ()
+    first = archive.start(archive.ordered(archive.recorded)[0])
+    start = max(first, datetime.combine(max(since, first.date() - timedelta(days=2)), time(), UTC) - timedelta(days=1))
+    end = min(now, datetime.combine(min(until, now.date()), time(), UTC) + timedelta(days=2))
+    shifts = [
+        shift
+        for shift in (archive.config.schedule.between(start, end) if start <= end else ())
+        if shift.staffed and shift.start >= first and since.isoformat() <= shift.id[:10] <= until.isoformat()
+    ]
+    missed = tuple(shift.id for shift in shifts if shift.end <= now and shift.id not in archive.folders)
+    return shifts[0].start if shifts else None, missed

@@ -1,0 +1,219 @@
+"""The handoffs in the checkout, in the order of their shifts."""
+
+import logging
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime, time, timedelta
+from functools import cached_property
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from handoff.config import Config
+from handoff.document.record import read_head
+from handoff.domain.errors import SourceError, UsageError
+from handoff.domain.record import RecordHead
+from handoff.domain.shifts import Slot
+from handoff.memory.handoff_file import Page
+from handoff.system.textfile import decode
+
+logger = logging.getLogger(__name__)
+
+MAX_BYTES = 8 * 2**20
+_CHUNK = 2**16
+_DATE = re.compile(r"(?:19|2[0-9])[0-9]{2}-[0-9]{2}-[0-9]{2}(?![0-9])")
+
+
+class Archive:
+    """Lists names at once, and reads a file only when asked. Paths are strings: there may be ten years of them."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.root = config.repository
+        self._slots = {slot.name: slot for slot in config.schedule.slots}
+        self._pages: dict[str, Page] = {}
+        self._heads: dict[str, RecordHead | None] = {}
+
+    @cached_property
+    def folders(self) -> dict[str, str]:
+        """The folder of each handoff, by shift id, in no order."""
+        return {
+            name[:-3]: folder
+            for folder in self._directories()
+            for name in self._files(folder)
+            if name.endswith(".md") and is_dated(name)
+        }
+
+    @cached_property
+    def recorded(self) -> frozenset[str]:
+        """The handoffs that have a record, readable or not."""
+        names = (name for folder in set(self.folders.values()) for name in self._files(f"{folder}/.records"))
+        return frozenset(name.removesuffix(".json") for name in names).intersection(self.folders)
+
+    @cached_property
+    def shifts(self) -> list[str]:
+        """Oldest first."""
+        return self.ordered(self.folders)
+
+    @property
+    def top(self) -> str:
+        """The folder that holds every year."""
+        return top_folder(self.config.layout.directory)
+
+    def ordered(self, shift_ids: Iterable[str]) -> list[str]:
+        return sorted(shift_ids, key=self._order)
+
+    def dated(self, since: date | None, until: date | None) -> list[str]:
+        """The handoffs whose id has a date in the closed range, oldest first."""
+        first, last = (since or date.min).isoformat(), (until or date.max).isoformat()
+        return self.ordered(shift_id for shift_id in self.folders if first <= shift_id[:10] <= last)
+
+    def following(self, shift_id: str) -> list[str]:
+        """The handoffs of the week after, whose drafts read this one."""
+        place = bisect_right(self.shifts, self._order(shift_id), key=self._order)
+        last = (date.fromisoformat(shift_id[:10]) + timedelta(days=7)).isoformat()
+        return self.shifts[place : place + 1] + [s for s in self.shifts[place + 1 : place + 30] if s[:10] <= last]
+
+    def start(self, shift_id: str) -> datetime:
+        name = shift_id[11:]
+        if name not in self._slots:
+            self._slots[name] = self._former_slot(name)
+        return self._slots[name].starts_on(date.fromisoformat(shift_id[:10]))
+
+    def choose(self, wanted: str | None) -> str:
+        """The handoff that the user named by its id, its path or its date; by default the newest."""
+        if not self.folders:
+            raise UsageError(
+                f"There is no handoff in {self.config.layout.directory}",
+                remedy="Pull the default branch, or check --config and publish.directory.",
+            )
+        if wanted is None:
+            return self.shifts[-1]
+        name = Path(wanted).name.removesuffix(".md")
+        if name in self.folders:
+            return name
+        that_day = self.ordered(shift_id for shift_id in self.folders if shift_id[:10] == name[:10])
+        if len(that_day) == 1 and that_day[0][:10] == name:
+            return that_day[0]
+        nearest = f"That day has {' and '.join(that_day)}." if that_day else f"The newest is {self.shifts[-1]}."
+        raise UsageError(f"There is no merged handoff {wanted!r} in this checkout", remedy=nearest)
+
+    def path(self, shift_id: str) -> str:
+        return f"{self.folders[shift_id]}/{shift_id}.md".removeprefix("./")
+
+    def page(self, shift_id: str) -> Page:
+        if shift_id not in self._pages:
+            self._pages[shift_id] = self.read(shift_id)
+        return self._pages[shift_id]
+
+    def read(self, shift_id: str) -> Page:
+        """Like `page`, but keeps nothing: for a pass over many handoffs."""
+        head = self._heads[shift_id] if shift_id in self._heads else self._read_head(shift_id)
+        return Page(shift_id, self.text(shift_id), head, self.path(shift_id), shift_id in self.recorded)
+
+    def head(self, shift_id: str) -> RecordHead | None:
+        if shift_id not in self._heads:
+            self._heads[shift_id] = self._read_head(shift_id)
+        return self._heads[shift_id]
+
+    def text(self, shift_id: str) -> str:
+        try:
+            return _decoded(self._bytes(self.path(shift_id)))
+        except SourceError as error:
+            logger.warning("%s was skipped (%s)", self.path(shift_id), error)
+            return ""
+
+    def record(self, shift_id: str) -> bytes:
+        """Empty where there is none, or it cannot be read."""
+        try:
+            return self._bytes(f"{self.folders[shift_id]}/.records/{shift_id}.json")
+        except SourceError:
+            return b""
+
+    def _order(self, shift_id: str) -> tuple[datetime, str]:
+        return self.start(shift_id), shift_id
+
+    def _read_head(self, shift_id: str) -> RecordHead | None:
+        return usable_head(_decoded(self.record(shift_id))) if shift_id in self.recorded else None
+
+    def _bytes(self, path: str) -> bytes:
+        # Not textfile.read_text: with ten years to search, building a Path and a buffer for each file shows.
+        try:
+            file = os.open(f"{self.root}/{path}", os.O_RDONLY | getattr(os, "O_BINARY", 0))
+            try:
+                data = os.read(file, _CHUNK)
+                if len(data) == _CHUNK:
+                    data += os.read(file, min(os.fstat(file).st_size, MAX_BYTES))
+            finally:
+                os.close(file)
+        except OSError as error:
+            raise SourceError(type(error).__name__, str(error.strerror)) from error
+        if len(data) > MAX_BYTES:
+            raise SourceError("TooLarge", f"it is over {MAX_BYTES // 2**20} MB")
+        return data
+
+    def _directories(self) -> Iterator[str]:
+        # The top folder too: a team that moves to {year} may leave its older handoffs where they are.
+        yield self.top
+        if "{year}" in (directory := self.config.layout.directory):
+            for found in sorted(self.root.glob(directory.replace("{year}", "[0-9]" * 4))):
+                yield found.relative_to(self.root).as_posix()
+
+    def _files(self, folder: str) -> list[str]:
+        try:
+            with os.scandir(self.root / folder) as entries:
+                # A link could lead out of the repository, and what it holds would be quoted in the next draft.
+                return [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except OSError as error:
+            logger.warning("%s was skipped (%s: %s)", folder, type(error).__name__, error.strerror)
+            return []
+
+    def _former_slot(self, name: str) -> Slot:
+        """When a shift that the rota does not know began: as its newest record says, else at midnight."""
+        newest = sorted((shift_id for shift_id in self.recorded if shift_id[11:] == name), reverse=True)[:3]
+        if head := next(filter(None, map(self.head, newest)), None):
+            shift = head.window.shift
+            start = shift.start.astimezone(ZoneInfo(shift.timezone)).time()
+            return Slot(name=name, start=start, timezone=shift.timezone)
+        alike = self._slots.get(name.strip(" _-").lower())
+        return alike or Slot(name=name, start=time(0), timezone=self.config.timezone)
+
+
+def top_folder(directory: str) -> str:
+    return (directory.partition("{year}")[0].rpartition("/")[0] or ".") if "{year}" in directory else directory
+
+
+def _decoded(data: bytes) -> str:
+    """What `decode` gives, in a third of the time where the file is plain UTF-8."""
+    if b"\r" not in data and b"\0" not in data:
+        try:
+            if "\ufeff" not in (text := data.decode()):
+                return text
+        except UnicodeDecodeError:
+            pass
+    return decode(data)
+
+
+def usable_head(record: str) -> RecordHead | None:
+    """None too for a record that parses, but names a shift or a zone that cannot exist."""
+    if not (head := read_head(record)):
+        return None
+    memory, carried = head.memory, head.carried
+    shift_ids = {said.shift for said in (*memory.tasks, *memory.comments, *carried.tasks)}
+    shift_ids.update(carried.awaited, carried.note_shifts.values(), carried.mention_shifts.values())
+    try:
+        ZoneInfo(head.window.shift.timezone)
+    except (KeyError, ValueError, OSError):
+        return None
+    return head if all(map(is_dated, shift_ids)) else None
+
+
+def is_dated(name: str) -> bool:
+    """Wider than a shift's id, for the sake of files that people named: "2026-03-02", "2026-03-02 Night"."""
+    try:
+        return bool(_DATE.match(name) and date.fromisoformat(name[:10]))
+    except ValueError:
+        return False

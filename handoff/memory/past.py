@@ -1,0 +1,293 @@
+"""What earlier handoffs hold for a new one.
+
+The answer is a replay of every earlier handoff, in the order of the shifts. To keep that short, each record carries
+the state of the replay up to a week before its shift, and the next draft goes on from there.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from datetime import UTC, date, datetime, time, timedelta
+from functools import cached_property
+from heapq import nlargest
+
+from handoff.config import Config
+from handoff.domain.findings import AlertGroup, Findings
+from handoff.domain.memory import Acceptance, Carried, Memory, Note, Overdue, Recurrence, Review, Task
+from handoff.domain.record import AlertSummary, RecordHead
+from handoff.domain.shifts import Previous, Shift
+from handoff.memory import comments
+from handoff.memory.archive import Archive, is_dated, usable_head
+from handoff.memory.authors import Authors
+from handoff.memory.handoff_file import Page
+from handoff.memory.markup import whole_name
+from handoff.memory.notes import NoteIndex, comment_on, note_on
+from handoff.memory.tasks import Tasks
+from handoff.memory.writing import Writing, read_writing
+from handoff.system.redact import Redactor
+
+WEEK = timedelta(days=7)
+# How many handoffs are read where no record carries anything forward.
+_COLD_START = 60
+_MOST_AWAITED = 200
+_MOST_SPENT = 100
+
+
+class Past:
+    def __init__(self, config: Config, shift: Shift, now: datetime, reviews: Sequence[Review] = ()) -> None:
+        self._config, self._shift, self._now = config, shift, now
+        self._archive = Archive(config)
+        self._day = date.fromisoformat(shift.id[:10])
+        self._redactor = Redactor(config.secrets(), config.redact)
+        self._writings: dict[str, Writing] = {}
+
+        # Ids differ in date by a day at most from the order of their starts, so only the nearest need a start.
+        near = (self._day - timedelta(days=2)).isoformat()
+        self._merged = {s for s in self._archive.folders if s < near or self._is_earlier(s)}
+        earlier = [review for review in reviews if is_dated(review.shift) and self._is_earlier(review.shift)]
+        # A shift can have a closed pull request and a later one that is not.
+        self._reviews = {review.shift: review for review in earlier if review.state != "closed"}
+        self._closed = {review.shift for review in earlier} - set(self._reviews) - self._merged
+        self._unmerged = {s: _page(review) for s, review in self._reviews.items() if s not in self._merged}
+
+    @cached_property
+    def previous(self) -> Previous | None:
+        newest = self._archive.ordered(nlargest(_COLD_START, [*self._merged, *self._unmerged]))
+        if not newest:
+            return None
+        shift_id = newest[-1]
+        url = self._reviews[shift_id].url if shift_id in self._unmerged else None
+        if head := self._head(shift_id):
+            return Previous(id=shift_id, as_of=head.window.as_of, url=url)
+        # With no record, it may have been written as soon as it was due. An overlap is better than a hole.
+        rota = self._config.schedule
+        end = min(rota.at(self._archive.start(shift_id)).end, self._shift.start)
+        return Previous(id=shift_id, as_of=end - rota.lead, url=url)
+
+    def recall(self, findings: Findings) -> tuple[Memory, Carried]:
+        start = self._checkpoint
+        horizon = max(self._day - WEEK, start.before or date.min)
+        pages = [self._page(shift_id) for shift_id in self._archive.ordered([*self._unread, *self._unmerged])]
+        settled = [page for page in pages if page.path and page.id < horizon.isoformat()]
+        recent = [page for page in pages if page not in settled]
+        names = {*findings.groups, *(alert.name for p in pages if p.head for alert in p.head.summary.alerts)}
+
+        authors = Authors(self._archive, self._reviews, commits=2 * len(pages) + 10)
+        spent_by: dict[str, dict[str, str]] = {}
+        for carried in (start, *(page.head.carried for page in pages if page.head)):
+            authors.known.update(carried.authors)
+            spent_by.update(carried.spent_by)
+        authors.prepare(pages)
+        tasks, index = Tasks(start, authors), NoteIndex(start, self._archive, self._redactor)
+        for shift_id in {task.shift for task in start.tasks} & self._merged - self._unread:
+            tasks.tick(self._page(shift_id), self._writing(shift_id).boxes)
+
+        for page in settled:
+            self._replay(page, tasks)
+            index.apply(page, self._writing(page.id), names)
+        index.confirm(sorted(names))
+        carried = self._carry(horizon, tasks, index)
+        for page in recent:
+            before = set(tasks.spent)
+            self._replay(page, tasks)
+            if not page.text:
+                tasks.spend(spent_by.get(page.id, {}))
+            spent_by[page.id] = {said: shift_id for said, shift_id in tasks.spent.items() if said not in before}
+
+        fresh = self._fresh_comments(tasks)
+        memory = Memory(
+            notes=self._notes(findings.groups, fresh, recent, index, authors),
+            comments=tuple(fresh),
+            tasks=tuple(sorted(tasks.open.values(), key=lambda task: self._archive.start(task.shift))),
+            recurrences=self._recurrences(findings),
+            recent_shifts=len(self._last_week),
+            recorded_since=self._recorded_since(),
+            overdue=self._overdue(),
+            accepted=self._accepted(),
+        )
+        known = self._authors_to_carry(start, carried, settled, recent, authors)
+        spent_by = {s: spent for s, spent in spent_by.items() if spent and s in self._unmerged}
+        return memory, self._redactor.facts(carried.model_copy(update={"authors": known, "spent_by": spent_by}))
+
+    # What is read
+
+    def _is_earlier(self, shift_id: str) -> bool:
+        return shift_id != self._shift.id and self._archive.start(shift_id) < self._shift.start
+
+    def _page(self, shift_id: str) -> Page:
+        return self._unmerged.get(shift_id) or self._archive.page(shift_id)
+
+    def _head(self, shift_id: str) -> RecordHead | None:
+        return self._unmerged[shift_id].head if shift_id in self._unmerged else self._archive.head(shift_id)
+
+    def _writing(self, shift_id: str) -> Writing:
+        if shift_id not in self._writings:
+            self._writings[shift_id] = read_writing(self._page(shift_id))
+        return self._writings[shift_id]
+
+    @cached_property
+    def _checkpoint(self) -> Carried:
+        """From the newest merged record that has one. An open pull request's may yet be changed or closed."""
+        for shift_id in nlargest(_COLD_START, self._merged & self._archive.recorded):
+            head = self._archive.head(shift_id)
+            # A record that was copied from another shift says nothing about this one.
+            if head and head.carried.before == date.fromisoformat(shift_id[:10]) - WEEK:
+                return head.carried
+        return Carried()
+
+    @cached_property
+    def _unread(self) -> set[str]:
+        """The merged handoffs that the checkpoint does not sum up."""
+        if not self._checkpoint.before:
+            return set(nlargest(_COLD_START, self._merged))
+        before = self._checkpoint.before.isoformat()
+        return {s for s in self._merged if s >= before} | self._merged.intersection(self._checkpoint.awaited)
+
+    # Tasks and notes
+
+    def _replay(self, page: Page, tasks: Tasks) -> None:
+        def withdrawn(task: Task) -> bool:
+            if task.shift in self._closed:
+                return page.unreviewed  # once a merged handoff shows the task, it stands on its own
+            summed_up = task.shift in self._merged and self._checkpoint.before is not None
+            read = task.shift in self._unread or (task.shift in self._unmerged and self._page(task.shift).text != "")
+            return not task.commented and (summed_up or read)
+
+        if page.text:
+            tasks.apply(page, self._writing(page.id), withdrawn)
+        for comment in page.head.memory.comments if page.head else ():
+            tasks.spent[comment.id] = comment.shift
+
+    def _fresh_comments(self, tasks: Tasks) -> list[Note]:
+        """The `/note` comments that no handoff has printed. Those that are tasks join the tasks."""
+        fresh = []
+        for shift_id in self._archive.ordered(self._reviews):
+            for said in comments.written(self._reviews[shift_id]):
+                if isinstance(said, Task):
+                    tasks.add(said)
+                elif said.id not in tasks.spent:
+                    fresh.append(said)
+        return fresh
+
+    def _notes(
+        self, names: Collection[str], fresh: list[Note], recent: list[Page], index: NoteIndex, authors: Authors
+    ) -> dict[str, Note]:
+        written = [p.id for p in recent if self._writing(p.id).remarks or self._writing(p.id).comments]
+        by_hand = self._by_hand(names)
+        notes = {}
+        for name in names:
+            places = {*written, index.shift(name), by_hand.get(name)}
+            latest_first = self._archive.ordered(s for s in places if s in self._merged or s in self._unmerged)[::-1]
+            found = (note_on(name, self._page(s), self._writing(s), authors) for s in latest_first)
+            if note := comment_on(name, fresh) or next(filter(None, found), None):
+                notes[name] = note
+        return notes
+
+    def _by_hand(self, names: Collection[str]) -> dict[str, str]:
+        """The newest old hand-written handoff about each alert. No index knows those that came before the tool."""
+        found: dict[str, str] = {}
+        wanted = set(names)
+        for shift_id in sorted(self._merged - self._archive.recorded - self._unread, reverse=True):
+            if not wanted:
+                break
+            page = Page(shift_id, self._archive.text(shift_id))
+            named = [name for name in wanted if name in page.text and whole_name(name).search(page.text)]
+            writing = read_writing(page) if named and not page.drafted else Writing()
+            found |= {name: shift_id for name in named if writing.about(name)}
+            wanted -= found.keys()
+        return found
+
+    # What goes into the record
+
+    def _carry(self, horizon: date, tasks: Tasks, index: NoteIndex) -> Carried:
+        note_shifts, mention_shifts = index.carried()
+        awaited = self._awaited(horizon)
+        # An open pull request is read again by every draft, so what was spent from it must not be forgotten.
+        spent = list(tasks.spent.items())
+        lasting = {spent_id: shift_id for spent_id, shift_id in spent if shift_id in awaited}
+        return Carried(
+            before=horizon,
+            awaited=awaited,
+            note_shifts=note_shifts,
+            mention_shifts=mention_shifts,
+            tasks=tuple(tasks.open.values()),
+            spent=lasting | dict(spent[-_MOST_SPENT:]),
+        )
+
+    def _awaited(self, horizon: date) -> tuple[str, ...]:
+        """Taken from the rota too, so that a pull request which the forge did not list can still be merged late."""
+        known = [date.fromisoformat(shift_id[:10]) for shift_id in (*self._unread, *self._unmerged)]
+        first = max(self._checkpoint.before or min(known, default=horizon), horizon - timedelta(days=_MOST_AWAITED))
+        days = [datetime.combine(day, time(), UTC) for day in (first - timedelta(days=1), horizon + timedelta(days=1))]
+        due = [s.id for s in self._config.schedule.between(*days) if s.staffed and s.id >= first.isoformat()]
+        missing = sorted({*self._checkpoint.awaited, *due} - self._merged)[-_MOST_AWAITED:]
+        return tuple(sorted(s for s in {*missing, *self._unmerged} if s < horizon.isoformat()))
+
+    def _authors_to_carry(
+        self, start: Carried, carried: Carried, settled: list[Page], recent: list[Page], authors: Authors
+    ) -> dict[str, str]:
+        """Those of every recent line, and of the old lines that may come back."""
+        pointed = {*carried.note_shifts.values(), *carried.mention_shifts.values()}
+        lines = [(page, position) for page in recent if page.head for position in page.alignment.added]
+        for page in (*recent, *(page for page in settled if page.id in pointed)):
+            lines += [(page, remark.position) for remark in self._writing(page.id).remarks]
+        known = {line: author for line, author in start.authors.items() if line.rpartition("#")[0] in pointed}
+        return known | {page.line_id(n): author for page, n in lines if (author := authors.of(page, n))}
+
+    # Counting
+
+    @cached_property
+    def _last_week(self) -> dict[str, RecordHead]:
+        first = (self._day - WEEK - timedelta(days=2)).isoformat()
+        near = [shift_id for shift_id in (*self._merged, *self._unmerged) if shift_id >= first]
+        # With an hour to spare, the count is the same in the week of a clock change.
+        since = self._shift.start - WEEK - timedelta(hours=1)
+        heads = {s: self._head(s) for s in self._archive.ordered(near) if self._archive.start(s) >= since}
+        return {shift_id: head for shift_id, head in heads.items() if head}
+
+    def _recurrences(self, findings: Findings) -> dict[str, Recurrence]:
+        counts = Counter(name for head in self._last_week.values() for name in {a.name for a in head.summary.alerts})
+        last = self._last_week.get(self.previous.id) if self.previous else None
+        before = {alert.name: alert for alert in last.summary.alerts} if last else {}
+        return {
+            name: Recurrence(
+                shifts=counts[name],
+                unchanged=bool(last and name in before and _unchanged(group, before[name], last.window.as_of)),
+            )
+            for name, group in findings.groups.items()
+            if name in counts
+        }
+
+    def _recorded_since(self) -> datetime | None:
+        if not self._last_week:
+            return None
+        oldest, head = next(iter(self._last_week.items()))
+        older = any(shift_id[:10] < oldest[:10] for shift_id in self._merged & self._archive.recorded)
+        whole_week = head.window.shift.start <= self._shift.start - WEEK + timedelta(hours=1)
+        return None if older or whole_week else head.window.shift.start
+
+    def _overdue(self) -> tuple[Overdue, ...]:
+        rota = self._config.schedule
+        waiting = self._archive.ordered(shift_id for shift_id, page in self._unmerged.items() if page.unreviewed)
+        ended = (shift_id for shift_id in waiting if rota.at(self._archive.start(shift_id)).end <= self._now)
+        return tuple(Overdue(shift=shift_id, url=self._reviews[shift_id].url) for shift_id in ended)
+
+    def _accepted(self) -> Acceptance | None:
+        review = self._reviews.get(self.previous.id) if self.previous else None
+        return comments.acceptance(review, self._shift.engineers) if review else None
+
+
+def _page(review: Review) -> Page:
+    head = usable_head(review.record) if review.record else None
+    unreviewed = review.state == "open"
+    return Page(review.shift, review.markdown or "", head, has_record=True, url=review.url, unreviewed=unreviewed)
+
+
+def _unchanged(group: AlertGroup, before: AlertSummary, as_of: datetime) -> bool:
+    """Every instance has fired without a break since the previous handoff, and there are as many as there were."""
+    steady = all(
+        alert.firing
+        and len(alert.episodes) == 1
+        and (alert.episodes[0].start <= as_of or not alert.episodes[0].start_known)
+        for alert in group.alerts
+    )
+    return steady and (group.state, len(group.alerts)) == (before.state, before.instances)

@@ -1,0 +1,36 @@
+"""Which message the chat is still owed. Each is sent first and marked second, so a crash repeats one and loses none."""
+
+from collections.abc import Sequence
+
+from handoff.document import pull_request
+from handoff.domain.findings import Findings
+from handoff.domain.prose import Prose
+from handoff.domain.record import RecordHead
+from handoff.publish.chat.slack import Slack
+from handoff.publish.thread import Thread, digest
+
+
+class Chat:
+    def __init__(self, slack: Slack, thread: Thread, *, updates_in_place: bool) -> None:
+        self._slack, self._thread, self._updates_in_place = slack, thread, updates_in_place
+        self.marks: dict[str, str] = {}  # earned by this run, and not on the pull request yet
+
+    def draft(self, record: RecordHead, replaced: RecordHead | None, findings: Findings | None) -> None:
+        """After a refresh, those who have seen the `replaced` draft are told what changed."""
+        told, url = self._mark("draft"), self._thread.pull.url
+        if told == digest(record.draft):
+            return
+        saw_the_last = replaced is not None and told == digest(replaced.draft)
+        if self._updates_in_place or not saw_the_last:
+            self.marks["receipt"] = self._slack.draft(record, url, self._mark("receipt"))
+        if saw_the_last and replaced and findings and (news := pull_request.news(replaced, findings)):
+            self.marks["receipt"] = self._slack.news(record, news, url, self._mark("receipt"))
+        self.marks["draft"] = digest(record.draft)
+
+    def news(self, record: RecordHead, news: Sequence[Prose], version: str) -> None:
+        if self._mark("news") != version:
+            receipt = self._slack.news(record, news, self._thread.pull.url, self._mark("receipt"))
+            self.marks |= {"receipt": receipt, "news": version}
+
+    def _mark(self, name: str) -> str | None:
+        return self.marks.get(name) or self._thread.marks.get(name)

@@ -1,0 +1,254 @@
+"""Live alerts, silences and routing from Alertmanager's API v2. See docs/alertmanager.md."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import Future
+from datetime import UTC, datetime
+from functools import partial
+from typing import Annotated, Any, TypeVar
+from urllib.parse import quote, urlsplit
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+
+from handoff.config.alertmanager import AlertmanagerSettings
+from handoff.config.job import Job
+from handoff.domain.alertmanager import (
+    RUNBOOK_ANNOTATIONS,
+    SUMMARY_ANNOTATIONS,
+    AlertmanagerState,
+    LiveAlert,
+    Routing,
+    Silence,
+)
+from handoff.domain.errors import SourceError, describe
+from handoff.domain.evidence import Gap, Reading
+from handoff.domain.matchers import Matcher, Operator
+from handoff.domain.shifts import Window
+from handoff.sources.alertmanager.routing import parse_routing
+from handoff.system.deadline import in_background
+from handoff.system.http import Http
+
+T = TypeVar("T")
+W = TypeVar("W", bound="_Wire")
+
+_GRAFANA_PATH = "/api/alertmanager/grafana"
+_OPERATORS: dict[tuple[bool, bool], Operator] = {
+    (True, False): "=",
+    (False, False): "!=",
+    (True, True): "=~",
+    (False, True): "!~",
+}
+# Alertmanager takes any year. The first and the last overflow when they are shown in another zone.
+_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+_Time = Annotated[AwareDatetime, AfterValidator(lambda value: min(max(value, _EARLIEST), _LATEST))]
+
+
+class _Wire(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, data: Any) -> Any:
+        # Go writes an empty list as null.
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+
+
+class _Receiver(_Wire):
+    name: str
+
+
+class _Status(_Wire):
+    silenced_by: tuple[str, ...] = ()
+    inhibited_by: tuple[str, ...] = ()
+    muted_by: tuple[str, ...] | None = None
+
+
+class _Routed(_Wire):
+    fingerprint: str = ""
+    status: _Status = Field(default_factory=_Status)
+
+
+class _Alert(_Routed):
+    labels: dict[str, str] = Field(min_length=1)
+    annotations: dict[str, str] = Field(default_factory=dict)
+    starts_at: _Time
+    receivers: tuple[_Receiver, ...] = ()
+
+
+class _Group(_Wire):
+    receiver: _Receiver | None = None
+    alerts: tuple[_Routed, ...] = ()
+
+
+class _Matcher(_Wire):
+    name: str
+    value: str = ""
+    is_regex: bool = False
+    is_equal: bool = True
+
+
+class _Silence(_Wire):
+    id: str = Field(min_length=1)
+    matchers: tuple[_Matcher, ...] = ()
+    starts_at: _Time
+    ends_at: _Time
+    updated_at: _Time | None = None
+    created_by: str = ""
+    comment: str = ""
+
+
+class _Uptime(_Wire):
+    uptime: _Time  # despite its name, the time of the start
+
+
+class _Parts:
+    """Reads one part after another. A part that fails is a gap, and the rest still count."""
+
+    def __init__(self) -> None:
+        self.gaps: list[Gap] = []
+        self.failures: list[SourceError] = []
+
+    def attempt(self, consequence: str, work: Callable[[], T]) -> T | None:
+        try:
+            return work()
+        except SourceError as error:
+            self.failures.append(error)
+            # First what is lost: a long reply is cut off at the end.
+            self._gap(describe(error).replace(": ", f": {consequence}: ", 1))
+            return None
+
+    def entries(self, reply: Future[Any], shape: type[W], what: str) -> tuple[list[W], bool]:
+        """The entries of a list that are as documented, and whether all of them are."""
+        raw = self.attempt(f"{what} could not be read", lambda: _as_list(reply.result()))
+        sound = [entry for item in raw or () if (entry := _parsed(shape, item))]
+        if raw and len(sound) < len(raw):
+            self._gap(f"BadReply: {len(raw) - len(sound)} of {len(raw)} {what} were not as documented")
+        return sound, raw is not None and len(sound) == len(raw)
+
+    def _gap(self, error: str) -> None:
+        self.gaps.append(Gap(source="alertmanager", topic="live", error=error, partial=True))
+
+
+def read(settings: AlertmanagerSettings, window: Window, job: Job) -> Reading:
+    parts = _Parts()
+    with Http(settings) as http:
+        # Side by side, so that one that hangs does not use up the others' time. Unfiltered: filters only exclude.
+        replies = {
+            name: in_background(partial(http.get_json, f"/api/v2/{name}")) for name in ("alerts", "silences", "status")
+        }
+        alerts, alerts_read = parts.entries(replies["alerts"], _Alert, "live alerts")
+        silences, _ = parts.entries(replies["silences"], _Silence, "silences")
+        routing = parts.attempt(
+            "routing is unknown", lambda: parse_routing(replies["status"].result(), settings.paging_receivers)
+        )
+        if len(parts.failures) == len(replies):
+            raise parts.failures[0]
+        groups: list[_Group] = []
+        # From 0.28 `/alerts` has mutedBy and leaves it empty. Only `/alerts/groups` fills it in.
+        if any(alert.status.muted_by is not None for alert in alerts):
+            reply = in_background(partial(http.get_json, "/api/v2/alerts/groups"))
+            groups, _ = parts.entries(reply, _Group, "alert groups")
+    status = None if replies["status"].exception() else _parsed(_Uptime, replies["status"].result())
+    muted = _muted(groups, routing.paging_receivers if routing else settings.paging_receivers or ())
+    state = AlertmanagerState(
+        server=settings.name,
+        alerts=tuple(_live_alert(alert, muted) for alert in alerts),
+        silences=tuple(_silence(silence, settings) for silence in silences if silence.ends_at >= window.since),
+        routing=routing,
+        paging_receivers=None if routing else settings.paging_receivers,
+        alerts_read=alerts_read,
+        started_at=status.uptime if status else None,
+    )
+    return Reading(alertmanagers=(state,), gaps=tuple(parts.gaps), remarks=_remarks(state, settings, window))
+
+
+def _as_list(reply: Any) -> list[Any]:
+    if not isinstance(reply, list):
+        raise SourceError("BadReply", "the reply is not a list", remedy="Check that the url is an Alertmanager's.")
+    return reply
+
+
+def _parsed(shape: type[W], item: Any) -> W | None:
+    try:
+        return shape.model_validate(item)
+    except ValidationError:
+        return None
+
+
+def _muted(groups: list[_Group], paging: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+    """By fingerprint. An alert is in one group for each route, and is muted if every paging route is."""
+    routes: dict[str, list[tuple[bool, tuple[str, ...]]]] = defaultdict(list)
+    for group in groups:
+        pages = group.receiver is not None and group.receiver.name in paging
+        for alert in group.alerts:
+            routes[alert.fingerprint].append((pages, alert.status.muted_by or ()))
+    muted = {}
+    for fingerprint, found in routes.items():
+        deciding = [intervals for pages, intervals in found if pages] or [intervals for _, intervals in found]
+        if fingerprint and all(deciding):
+            muted[fingerprint] = tuple(sorted({name for intervals in deciding for name in intervals}))
+    return muted
+
+
+def _live_alert(alert: _Alert, muted: dict[str, tuple[str, ...]]) -> LiveAlert:
+    return LiveAlert(
+        labels=alert.labels,
+        annotations=_shown(alert.annotations),
+        starts_at=alert.starts_at,
+        fingerprint=alert.fingerprint,
+        receivers=tuple(dict.fromkeys(receiver.name for receiver in alert.receivers)),
+        silenced_by=alert.status.silenced_by,
+        inhibited_by=alert.status.inhibited_by,
+        muted_by=muted.get(alert.fingerprint, alert.status.muted_by),
+    )
+
+
+def _shown(annotations: dict[str, str]) -> dict[str, str]:
+    summary = [name for name in SUMMARY_ANNOTATIONS if annotations.get(name, "").strip()][:1]
+    return {name: annotations[name] for name in (*summary, *RUNBOOK_ANNOTATIONS) if name in annotations}
+
+
+def _silence(silence: _Silence, settings: AlertmanagerSettings) -> Silence:
+    matchers = (Matcher(name=m.name, op=_OPERATORS[m.is_equal, m.is_regex], value=m.value) for m in silence.matchers)
+    return Silence(
+        id=silence.id,
+        matchers=tuple(matchers),
+        starts_at=silence.starts_at,
+        ends_at=silence.ends_at,
+        updated_at=silence.updated_at,
+        created_by=silence.created_by,
+        comment=silence.comment,
+        url=_link(settings.web_url or settings.url, silence.id),
+    )
+
+
+def _link(address: str, silence_id: str) -> str:
+    """Without the user, the password and the query, which may be credentials."""
+    url = urlsplit(address)
+    base = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+    name = quote(silence_id, safe="", errors="replace")
+    if base.endswith(_GRAFANA_PATH):
+        return f"{base.removesuffix(_GRAFANA_PATH)}/alerting/silence/{name}/edit?alertmanager=grafana"
+    return f"{base}/#/silences/{name}"
+
+
+def _remarks(state: AlertmanagerState, settings: AlertmanagerSettings, window: Window) -> tuple[str, ...]:
+    server = f"Alertmanager {settings.name}".strip()
+    remarks = []
+    if state.just_restarted(window.now):
+        remarks.append(f"{server} just restarted and may lack alerts.")
+    if unused := _unused_receivers(state.routing, settings.paging_receivers or ()):
+        remarks.append(f"{server} routes nothing to {', '.join(unused)}: check paging_receivers.")
+    return tuple(remarks)
+
+
+def _unused_receivers(routing: Routing | None, names: tuple[str, ...]) -> list[str]:
+    """A misspelt name would turn every forecast into "will not page"."""
+    if routing is None:
+        return []
+    routes = [routing.route]
+    for route in routes:
+        routes.extend(route.routes)
+    used = {route.receiver for route in routes}
+    return [name for name in names if name not in used]

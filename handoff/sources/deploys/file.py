@@ -1,0 +1,115 @@
+"""Deploys from a log that a pipeline or a person keeps: a file, or an address that serves one."""
+
+import re
+from datetime import datetime, time
+from zoneinfo import ZoneInfo
+
+from handoff.config.changes import DateOrder, DeploySettings
+from handoff.config.job import Job
+from handoff.domain.base import Span
+from handoff.domain.changes import Outcome
+from handoff.domain.errors import SourceError
+from handoff.domain.evidence import Gap, Reading
+from handoff.domain.shifts import Window
+from handoff.sources.deploys.rows import Row, rows
+from handoff.sources.deploys.sequence import Event, counts, named, reach, reading
+from handoff.sources.deploys.times import BadTime, NoTimeOfDay, evident_order, parse_time
+from handoff.system.http import Http
+from handoff.system.textfile import decode, read_text
+
+MAX_LOG_BYTES = 32 * 2**20
+MAX_CELL_LENGTH = 300
+_NAMED_PROBLEMS = 3
+
+_YES = frozenset({"true", "yes", "y", "1", "x"})
+_NO = frozenset({"false", "no", "n", "0"})
+# None: nothing was deployed, or not yet.
+_OUTCOMES: dict[Outcome | None, re.Pattern[str]] = {
+    "failed": re.compile(r"fail|error|abort|time[d ]*out|unsuccessful|false$"),
+    "rollback": re.compile(r"roll(?:ed)? ?back|revert"),
+    None: re.compile(r"cancel|skip|pending|queued|waiting|start|running|in ?progress|planned|scheduled|dry ?run"),
+}
+
+
+def read(settings: DeploySettings, window: Window, job: Job) -> Reading:
+    name, text = _load(settings)
+    table = rows(text, name)
+    order = settings.date_order or evident_order(row.cells.get("deployed_at", "") for row in table)
+    log = _Log(settings, ZoneInfo(settings.timezone or job.config.timezone), order, reach(window))
+    for row in table:
+        log.add(row)
+    errors = [f"BadRow: {name} {problem}" for problem in log.problems[:_NAMED_PROBLEMS]]
+    if more := len(log.problems) - len(errors):
+        errors.append(f"BadRow: {name} has {more:,} more that could not be read")
+    partial = len(log.problems) < len(table)
+    gaps = (Gap(source="deploys file", topic="deploys", error=error, partial=partial) for error in errors)
+    return reading(log.events, settings, window, gaps)
+
+
+def _load(settings: DeploySettings) -> tuple[str, str]:
+    """What to call the log, and its text."""
+    if settings.path:
+        return settings.path.name, read_text(settings.path, limit=MAX_LOG_BYTES)
+    with Http(settings.at(settings.url or "")) as http:
+        body = http.request("GET").checked().body
+    if len(body) > MAX_LOG_BYTES:
+        raise SourceError("TooLarge", f"the log at {http.origin} is over {MAX_LOG_BYTES // 2**20} MB")
+    return f"the log at {http.origin}", decode(body)
+
+
+class _Log:
+    """Sorts rows into events and problems. A bad row that is provably not ours, or not recent, is neither."""
+
+    def __init__(self, settings: DeploySettings, zone: ZoneInfo, order: DateOrder | None, span: Span) -> None:
+        self._settings, self._zone, self._order, self._span = settings, zone, order, span
+        self.events: list[Event] = []
+        self.problems: list[str] = []
+
+    def add(self, row: Row) -> None:
+        if problem := row.problem or self._take(row.cells):
+            self.problems.append(f"{row.place} {problem}")
+
+    def _take(self, cells: dict[str, str]) -> str | None:
+        app, environment = cells.get("app") or self._settings.app, cells.get("environment", "")
+        if (app and not named(app, self._settings.apps)) or not (outcome := _outcome(cells)):
+            return None
+        if not (written := _written_time(cells)):
+            return "has no deployed_at"
+        try:
+            at = self._instant(written, ZoneInfo(cells["zone"]) if "zone" in cells else self._zone)
+        except BadTime as error:
+            # Quoted whole or not at all: redaction could not recognise half a credential.
+            value = f"“{written}”" if len(written) <= 100 else "a time"
+            return f"has {value}, which {error}" if counts(environment, self._settings) else None
+        recent = self._span.start <= at <= self._span.end
+        if not app:
+            return "has no app: add one, or set app in [[deploys]]" if recent else None
+        version, author, previous = cells.get("version"), cells.get("author"), cells.get("previous_version")
+        if any(len(cell or "") > MAX_CELL_LENGTH for cell in (app, version, author, previous, environment)):
+            return f"has a cell of over {MAX_CELL_LENGTH} characters" if recent else None
+        self.events.append(Event(app, version, at, author, outcome, cells.get("url"), environment, previous))
+        return None
+
+    def _instant(self, written: str, zone: ZoneInfo) -> datetime:
+        try:
+            return parse_time(written, zone, self._order)
+        except NoTimeOfDay as error:
+            # On any other day, the date is enough to tell which version ran before.
+            if self._span.start.astimezone(zone).date() <= error.day <= self._span.end.astimezone(zone).date():
+                raise
+            return datetime.combine(error.day, time(), zone)
+
+
+def _written_time(cells: dict[str, str]) -> str:
+    day, clock = cells.get("day"), cells.get("clock", "")
+    if day and cells.get("deployed_at") in (day, clock) and re.match(r"(?i)\d\d?(?:[:h]\d\d| ?[ap]m)", clock):
+        return f"{day} {clock}"
+    return cells.get("deployed_at", "")
+
+
+def _outcome(cells: dict[str, str]) -> Outcome | None:
+    said = re.sub(r"[_-]", " ", cells.get("outcome", "").casefold())
+    outcome: Outcome | None = next((outcome for outcome, words in _OUTCOMES.items() if words.match(said)), "deployed")
+    if outcome and cells.get("succeeded", "").lower() in _NO:
+        return "failed"
+    return "rollback" if outcome == "deployed" and cells.get("rollback", "").lower() in _YES else outcome

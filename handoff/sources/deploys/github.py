@@ -1,0 +1,151 @@
+"""Deploys from GitHub Deployments. The list has no time filter and no outcome: that is in each one's statuses."""
+
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from handoff.config.changes import DeploySettings
+from handoff.config.job import Job
+from handoff.domain.base import Frozen, Instant, Span
+from handoff.domain.changes import Outcome
+from handoff.domain.errors import SourceError, describe
+from handoff.domain.evidence import Gap, Reading
+from handoff.domain.shifts import Window
+from handoff.sources.deploys.sequence import Event, counts, left_out, named, reach, reading
+from handoff.sources.github_rest import Repository, User
+
+MAX_STATUS_REQUESTS = 200
+# Read beyond the window: they tell the previous version, and one may have waited long for its approval.
+_EARLIER_DEPLOYMENTS = 50
+_LONGEST_ROLLOUT = timedelta(hours=6)
+
+
+class _Deployment(Frozen):
+    id: int
+    sha: str
+    ref: str = ""
+    environment: str = ""
+    payload: Any = None
+    creator: User | None = None
+    created_at: Instant
+    updated_at: Instant | None = None
+    transient_environment: bool = False
+
+    @property
+    def version(self) -> str:
+        """A tag that looks like a version. A branch moves, so it is named by its commit."""
+        return self.ref if re.search(r"^v[0-9]|[0-9]\.[0-9]+\.[0-9]|^[0-9]+\.[0-9]+$", self.ref) else self.sha[:7]
+
+
+class _Status(Frozen):
+    id: int = 0
+    state: str
+    created_at: Instant
+    log_url: str | None = None
+    target_url: str | None = None
+
+
+def read(settings: DeploySettings, window: Window, job: Job) -> Reading:
+    repository = Repository(settings, job, "deployments")
+    deployments = _Deployments(repository, settings, reach(window))
+    with repository.http:
+        for step in (deployments.read_list, deployments.read_outcomes):
+            try:
+                step()
+            except SourceError as error:
+                if not deployments.listed:
+                    raise
+                deployments.errors.append(describe(error))
+    gaps = (Gap(source="github deploys", topic="deploys", error=error, partial=True) for error in deployments.errors)
+    return reading(deployments.events, settings, window, gaps, deployments.remarks())
+
+
+class _Deployments:
+    """Keeps what it has read, so that a failure half way costs only the rest."""
+
+    def __init__(self, repository: Repository, settings: DeploySettings, span: Span) -> None:
+        self._repository, self._settings, self._span = repository, settings, span
+        self._requests = 0
+        self._unfinished: list[_Deployment] = []
+        self.listed: dict[int, _Deployment] = {}
+        self.events: list[Event] = []
+        self.errors: list[str] = []
+
+    def read_list(self) -> None:
+        names = self._settings.environments
+        # Filtered by the server where it can be, so that previews do not use up the pages.
+        exact = names and not any(re.search(r"[*?\[]", name) for name in names)
+        for params in [{"environment": name} for name in names] if exact else [{}]:
+            earlier = 0
+            for deployment in self._repository.each(_Deployment, "deployments", **params):  # newest first
+                self.listed[deployment.id] = deployment
+                earlier += deployment.created_at < self._span.start - _LONGEST_ROLLOUT
+                if earlier == _EARLIER_DEPLOYMENTS:
+                    break
+
+    def read_outcomes(self) -> None:
+        ours = [deployment for deployment in self._of_our_apps() if self._counts(deployment)]
+        for deployment in filter(self._is_recent, ours):
+            self._read_outcome(deployment)
+        recent = [event for event in self.events if event.at >= self._span.start]
+        # Of the older ones, only the last that ran, and any with a version that has come back, matter.
+        lacking = {(event.app, event.environment) for event in recent}
+        revived = {(event.app, event.environment, event.version) for event in recent}
+        for deployment in (deployment for deployment in ours if not self._is_recent(deployment)):
+            place = self._app(deployment), deployment.environment
+            wanted = place in lacking or (*place, deployment.version) in revived
+            if wanted and self._read_outcome(deployment) == "deployed":
+                lacking.discard(place)
+
+    def remarks(self) -> Iterator[str]:
+        for deployment in self._unfinished[:3]:
+            yield f"The deploy of {self._app(deployment)} {deployment.version} has not reported an outcome yet."
+        dropped = (d for d in self._of_our_apps() if d.created_at >= self._span.start and not self._counts(d))
+        yield from left_out((deployment.environment for deployment in dropped), self._settings)
+
+    def _read_outcome(self, deployment: _Deployment) -> Outcome | None:
+        if (requests := self._requests + 1) > MAX_STATUS_REQUESTS:
+            raise SourceError(
+                "TooMany",
+                f"only the newest {MAX_STATUS_REQUESTS} deployments of {self._repository.name} were read",
+                remedy="Narrow them with environments.",
+            )
+        self._requests = requests
+        statuses = self._repository.each(_Status, f"deployments/{deployment.id}/statuses")
+        known = sorted((s for s in statuses if s.created_at <= self._span.end), key=lambda s: (s.created_at, s.id))
+        # A success that was superseded gains `inactive`, so the newest status does not tell.
+        ends = [status for status in known if status.state in ("success", "failure", "error")]
+        if not ends:
+            if deployment.created_at >= self._span.start and not any(s.state == "inactive" for s in known):
+                self._unfinished.append(deployment)
+            return None
+        outcome: Outcome = "deployed" if ends[-1].state == "success" else "failed"
+        end = next(status for status in ends if status.state == ends[-1].state)
+        author = deployment.creator.login if deployment.creator else None
+        url = end.log_url or end.target_url
+        self.events.append(
+            Event(
+                self._app(deployment), deployment.version, end.created_at, author, outcome, url, deployment.environment
+            )
+        )
+        return outcome
+
+    def _of_our_apps(self) -> list[_Deployment]:
+        """Newest first."""
+        begun = (deployment for deployment in self.listed.values() if deployment.created_at <= self._span.end)
+        ours = (deployment for deployment in begun if named(self._app(deployment), self._settings.apps))
+        return sorted(ours, key=lambda deployment: (deployment.created_at, deployment.id), reverse=True)
+
+    def _counts(self, deployment: _Deployment) -> bool:
+        preview = deployment.transient_environment and not self._settings.environments
+        return not preview and counts(deployment.environment, self._settings)
+
+    def _is_recent(self, deployment: _Deployment) -> bool:
+        touched = deployment.updated_at or deployment.created_at
+        return touched >= self._span.start or deployment.created_at >= self._span.start - _LONGEST_ROLLOUT
+
+    def _app(self, deployment: _Deployment) -> str:
+        payload = deployment.payload if isinstance(deployment.payload, dict) else {}
+        names = (payload.get("app"), payload.get("service"), self._settings.app)
+        return next((name for name in names if name and isinstance(name, str)), self._repository.name.split("/")[-1])

@@ -1,0 +1,191 @@
+"""Finds the time in which a server was not watching, so that silence is not taken for calm or for a recovery."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+from handoff.analysis.alerts.episodes import MINUTE, Hole, Trace, cut, distances, holes, join, spacing, stalls
+from handoff.domain.base import Labels
+from handoff.domain.errors import SourceError
+from handoff.domain.evidence import Policy
+from handoff.sources.prometheus.promql import Store, one_of, too_heavy
+from handoff.sources.prometheus.series import FIRING, Key, exactly, key_of, name_of, select, sliced
+from handoff.sources.prometheus.status import Status
+
+WATCHDOG = "Watchdog"
+
+_LOOKBACK = 5 * MINUTE  # for this long, an instant query still finds a series that has no staleness marker
+_LATE = 2 * MINUTE  # evaluation, `query_offset` and remote write all delay a sample
+_NEAR = 10 * MINUTE
+_MOST_CHECKS = 20
+
+
+class Blind(NamedTuple):
+    hole: Hole
+    sign: str  # how it shows, as a clause
+    where: Labels = {}  # on a store that many servers share, the labels of the one that was blind
+
+
+@dataclass
+class Sight:
+    """What one server's holes mean."""
+
+    blind: list[Blind] = field(default_factory=list)  # for every alert
+    stalled: dict[Key, list[Hole]] = field(default_factory=dict)  # for single alerts, across an error
+    restarted: dict[Key, list[Hole]] = field(default_factory=lambda: defaultdict(list))  # and across a restart
+    still_firing: set[Key] = field(default_factory=set)  # although their newest sample is missing
+    doubtful: list[Hole] = field(default_factory=list)  # no samples, and nothing to say that there should be any
+    has_data: bool = False
+
+    def holes_of(self, key: Key) -> list[Hole]:
+        shared = [blind.hole for blind in self.blind if blind.where.items() <= set(key)]
+        return shared + self.restarted.get(key, [])
+
+
+class Inspector:
+    def __init__(self, store: Store, status: Status, policy: Policy, since: int, as_of: int, now: int) -> None:
+        self.store, self.status, self.policy = store, status, policy
+        self.since, self.as_of, self.now = since, as_of, now
+        self.sight = Sight()
+
+    def check_scrapes(self, read_from: int) -> None:
+        """A hole in one target's `up` is a lead; it counts if no other target was scraped in it either."""
+        at_end = f"count_over_time(up[{_NEAR}ms])"
+        at_start = f"count_over_time(up[{_NEAR}ms] offset {max(1, self.as_of - self.since - _NEAR)}ms)"
+        try:
+            rows = self.store.query(f"topk(1, ({at_end} + {at_start}) or {at_end} or {at_start})", self.as_of)
+        except SourceError as error:
+            if not too_heavy(error):
+                raise
+            self.sight.has_data = True
+            return
+        if not rows:
+            return
+        self.sight.has_data = True
+        read = sliced(self.store, f"{select('up', exactly(key_of(rows[0])))}[", "]", read_from, self.as_of)
+        times = sorted({round(at * 1000) for row, _, _ in read for at, value in row["values"] if value != "NaN"})
+        if not (interval := spacing(distances(times))):
+            return
+        found = [(hole, True) for hole in holes(cut(times, interval), interval) if hole.end - hole.start >= MINUTE]
+        started = self.status.started
+        # A hole at either end may be history that was imported in part. It is certain if this process saw it happen.
+        if times[0] - self.since > _NEAR + interval:
+            found.append((Hole(self.since, times[0]), started is not None and started <= times[0]))
+        if self.as_of - times[-1] > _NEAR + interval:
+            resumed = self.now > self.as_of and self._holds("up", self.as_of, min(self.now, self.as_of + 720 * MINUTE))
+            found.append((Hole(times[-1] + interval, self.as_of), resumed or (started or self.now) < times[-1]))
+        for hole, certain in sorted(found, key=lambda lead: lead[0].start - lead[0].end)[:_MOST_CHECKS]:
+            if hole.end > self.since and not self._holds("up", hole.start, max(hole.start + 1, hole.end - interval)):
+                if certain:
+                    self.sight.blind.append(Blind(hole, "nothing was scraped"))
+                else:
+                    self.sight.doubtful.append(hole)
+
+    def check_alerts(self, traces: Mapping[Key, Trace], *, alone: bool) -> Sight:
+        """`alone`: there is no Alertmanager to say what is firing now."""
+        self._check_watchdogs({key: trace for key, trace in traces.items() if name_of(key) == WATCHDOG})
+        self.sight.stalled = {key: found for key, trace in traces.items() if trace.states and (found := stalls(trace))}
+        self._check_restarts(traces)
+        self._check_ends(traces, alone)
+        self.sight.has_data = (
+            self.sight.has_data
+            or any(trace.runs[-1].last >= self.since for trace in traces.values())
+            or self.holds_anything(min(self.since, self.as_of - _LOOKBACK), self.as_of)
+        )
+        return self.sight
+
+    def holds_anything(self, start: int, end: int) -> bool:
+        """The cheapest question first: on a large store the last one reads every series."""
+        everything = '{__name__=~".+"}'
+        asked = [("up", start), (everything, max(start, end - _NEAR)), (everything, start)]
+        return any(self._holds(selector, since, end) for selector, since in dict.fromkeys(asked))
+
+    def _holds(self, selector: str, start: int, end: int) -> bool:
+        try:
+            return bool(self.store.number(f"count(last_over_time({selector}[{end - start}ms]))", end))
+        except SourceError as error:
+            if error.status == 422:  # too much to count
+                return True
+            raise
+
+    def _check_watchdogs(self, watchdogs: Mapping[Key, Trace]) -> None:
+        # While one server of a pair is watching, nothing is missed.
+        pairs: dict[Key, list[Trace]] = defaultdict(list)
+        for key, trace in watchdogs.items():
+            pairs[tuple(label for label in key if label[0] not in self.policy.replica_labels)].append(trace)
+        births = [trace.runs[0].first for trace in watchdogs.values() if trace.runs[0].first > self.since]
+        for key, traces in pairs.items():
+            where = dict(label for label in key if not all(label in other for other in pairs))
+            if not may_be_in_scope(where, self.policy):
+                continue
+            interval = max(trace.interval for trace in traces)
+            runs = join((run for trace in traces for run in trace.runs), interval)
+            found = holes(runs, interval)
+            relabelled = any(runs[0].first < birth and abs(birth - runs[-1].last) < _NEAR for birth in births)
+            if self.as_of - runs[-1].last > _LOOKBACK + interval and not relabelled:
+                found.append(Hole(runs[-1].last + interval, self.as_of))
+            self.sight.blind += [Blind(hole, f"{WATCHDOG} was not firing", where) for hole in found]
+
+    def _check_restarts(self, traces: Mapping[Key, Trace]) -> None:
+        """A restart leaves a hole with no staleness marker, and most alerts begin anew after it."""
+        broken = {key: trace for key, trace in traces.items() if len(trace.runs) > 1}
+        for restart in self._restarts() if broken else ():
+            across = {
+                key: (before.last, Hole(before.last + trace.interval, min(after.first, back + 2 * trace.interval)))
+                for key, trace in broken.items()
+                for before, after in pairwise(trace.runs)
+                # Replaying the write-ahead log comes before the first evaluation, and the first two are not stored.
+                if before.last < restart < after.first
+                and (back := max(restart, trace.resumed(before, after))) <= restart + _NEAR + 3 * trace.interval
+            }
+            if across:
+                stopped = max(last for last, _ in across.values())
+                for key in self._unmarked(across, min(restart, stopped + _LOOKBACK - 10_000)):
+                    self.sight.restarted[key].append(across[key][1])
+
+    def _restarts(self) -> list[int]:
+        """The server tells of its last start. Earlier ones show only where it scrapes itself."""
+        step = 5 * MINUTE * (1 + (self.as_of - self.since) // (2000 * 5 * MINUTE))
+        expression = "process_start_time_seconds and on (job, instance) prometheus_build_info"
+        rows = self.store.query_range(expression, self.since, self.as_of + step, step)
+        starts = {round(float(value) * 1000) for row in rows for _, value in row["values"] if value != "NaN"}
+        starts.add(self.status.started or 0)
+        return sorted(start for start in starts if self.since - _NEAR < start <= self.as_of)[-_MOST_CHECKS:]
+
+    def _check_ends(self, traces: Mapping[Key, Trace], alone: bool) -> None:
+        """A series that stops with no staleness marker has not recovered, if there is a reason for it to be late."""
+        started = self.status.started or 0
+        late: list[Key] = []
+        failing: dict[int, list[Key]] = defaultdict(list)
+        for key, trace in traces.items():
+            due = trace.runs[-1].last + trace.interval
+            if due > self.as_of or trace.marked:
+                continue
+            rules = self.status.rules_of(key)
+            if any(rule.error for rule in rules):
+                failing[due + trace.interval // 2].append(key)
+            # History that was imported has neither states nor markers, so it gets the benefit of one evaluation only,
+            # where an Alertmanager can put that right.
+            elif due == self.as_of or self.now - due <= (_LATE if trace.states or alone else trace.interval):
+                late.append(key)
+            elif rules and trace.states and due - trace.interval < started <= self.as_of:
+                warming_up = self.as_of - started <= rules[0].hold + 3 * trace.interval
+                late += [key] if warming_up else []
+        self.sight.still_firing |= self._unmarked(late, self.as_of)
+        for time in sorted(failing)[-_MOST_CHECKS:]:
+            self.sight.still_firing |= self._unmarked(failing[time], min(time, self.as_of))
+
+    def _unmarked(self, keys: Iterable[Key], at: int) -> set[Key]:
+        wanted = set(keys)
+        if not wanted:
+            return wanted
+        names = {name_of(key) for key in wanted}
+        rows = self.store.query(select(FIRING, one_of("alertname", names) if len(names) <= 50 else ""), at)
+        return wanted.intersection(map(key_of, rows))
+
+
+def may_be_in_scope(labels: Mapping[str, str], policy: Policy) -> bool:
+    """Judges by the labels that are there: a missing one may be added further on."""
+    return all(matcher.matches(labels) for matcher in policy.scope if matcher.name in labels)

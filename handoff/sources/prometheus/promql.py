@@ -1,0 +1,125 @@
+"""The query API that Prometheus, Thanos, Mimir and VictoriaMetrics share."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from typing import Any, TypeVar
+
+from handoff.domain.errors import SourceError
+from handoff.domain.evidence import Gap, Topic
+from handoff.system.http import Http, Reply
+
+T = TypeVar("T")
+R = TypeVar("R")
+Row = dict[str, Any]  # "metric", with "value" or "values"
+
+# The store may be struggling already: a few requests at a time hide latency without adding to its trouble.
+_AT_ONCE = 3
+_PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+class Store:
+    """Times are datetimes or epoch milliseconds."""
+
+    def __init__(self, http: Http, defaults: Mapping[str, str] | None = None) -> None:
+        self._http = http
+        self._defaults = defaults or {}
+        self.warnings: list[str] = []  # any of these means that a reply may have been partial
+
+    def query(self, expression: str, at: datetime | int, *, attempts: int = 0) -> list[Row]:
+        """An instant query's series, each with "metric" and with "value" or "values"."""
+        return self._rows("query", {"query": expression, "time": _seconds(at)}, attempts)
+
+    def query_range(self, expression: str, start: int, end: int, step: int) -> list[Row]:
+        # Without nocache, VictoriaMetrics moves the steps to suit its cache.
+        times = {"start": _seconds(start), "end": _seconds(end), "step": _seconds(step), "nocache": "1"}
+        return self._rows("query_range", {"query": expression, **times})
+
+    def number(self, expression: str, at: datetime | int, *, attempts: int = 0) -> float | None:
+        """The value of a query that gives one series at most. No series and NaN are both None."""
+        rows = self.query(expression, at, attempts=attempts)
+        return value_of(rows[0]) if rows else None
+
+    def get(self, endpoint: str, **params: str) -> Any:
+        return self._data(endpoint, params)
+
+    def partial_gaps(self, topic: Topic) -> tuple[Gap, ...]:
+        if not self.warnings:
+            return ()
+        error = f"PartialReply: the store warned: {'; '.join(sorted(set(self.warnings))[:3])}"
+        return (Gap(source="prometheus", topic=topic, error=error, partial=True),)
+
+    def _rows(self, endpoint: str, params: Mapping[str, str], attempts: int = 0) -> list[Row]:
+        data = self._data(endpoint, {**self._defaults, **params}, attempts)
+        rows = data.get("result") if isinstance(data, dict) else None
+        if not isinstance(rows, list):
+            raise SourceError("BadReply", f"{self._http.origin} answered a query without a result")
+        return rows
+
+    def _data(self, endpoint: str, params: Mapping[str, str], attempts: int = 0) -> Any:
+        reply = self._http.request("GET", f"/api/v1/{endpoint}", params=params, attempts=attempts)
+        body = _checked(reply).json()
+        if not isinstance(body, dict) or body.get("status") != "success" or "data" not in body:
+            said = f" ({body['error']})" if isinstance(body, dict) and body.get("error") else ""
+            raise SourceError("BadReply", f"{self._http.origin} did not answer as a Prometheus API does{said}")
+        # Before Prometheus 2.54, advice on a query's style came among the warnings.
+        self.warnings += [text for text in map(str, body.get("warnings") or ()) if not text.startswith("PromQL info")]
+        if body.get("isPartial"):
+            self.warnings.append("some of its storage nodes did not answer")
+        return body["data"]
+
+
+def too_heavy(error: SourceError) -> bool:
+    """The query went over the store's limit on samples or time, or ours on size. A smaller one may pass."""
+    return error.status in (422, 503, 504) or error.kind == "TooLarge"
+
+
+def side_by_side(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Results in order. The first failure drops what has not begun; the client's deadline ends the rest."""
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        yield from pool.map(work, items)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def value_of(row: Row) -> float | None:
+    value = float(row["value"][1])
+    return value if math.isfinite(value) else None
+
+
+def millis(instant: datetime) -> int:
+    return round(instant.timestamp() * 1000)
+
+
+def one_of(label: str, values: Iterable[str]) -> str:
+    """A matcher for exactly these values, whatever characters they hold. "" stands for a missing label."""
+    name = label if _PLAIN_NAME.fullmatch(label) else _quoted(label)
+    choices = sorted(set(values))
+    if len(choices) == 1:
+        return f"{name}={_quoted(choices[0])}"
+    # Only what RE2 needs is escaped: Prometheus looks a plain list of choices up in its index.
+    escaped = (re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", choice) for choice in choices)
+    return f"{name}=~{_quoted('|'.join(escaped))}"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _seconds(time: datetime | int) -> str:
+    return f"{(time if isinstance(time, int) else millis(time)) / 1000:.3f}"
+
+
+def _checked(reply: Reply) -> Reply:
+    """A refused query comes with the reason as JSON, which reads better than the whole body."""
+    if reply.status in (400, 422, 503):
+        try:
+            reason = str(reply.json()["error"])
+        except (SourceError, LookupError, TypeError):
+            return reply.checked()
+        raise SourceError(f"HTTP {reply.status}", f"{reply.origin} refused a query: {reason}", status=reply.status)
+    return reply.checked()

@@ -1,0 +1,125 @@
+"""What a server says of itself: its rules, its external labels and when it started. Many stores say none of it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
+
+import yaml
+
+from handoff.domain.base import Labels
+from handoff.domain.errors import SourceError, describe
+from handoff.domain.prometheus import Rule
+from handoff.sources.prometheus.promql import Store, millis
+from handoff.sources.prometheus.series import Key, name_of
+
+T = TypeVar("T")
+
+_GROUPS_A_PAGE = "500"
+_NOT_SERVED = (400, 404, 405, 501)
+_LONGEST_INTERVAL = 86_400
+
+
+class RuleStatus(NamedTuple):
+    """Durations are in milliseconds."""
+
+    name: str
+    labels: Labels
+    annotations: Labels
+    interval: int | None  # vmalert does not say
+    hold: int  # `for`
+    error: str | None
+
+    @property
+    def fixed_labels(self) -> Labels:
+        return {name: value for name, value in self.labels.items() if "{{" not in value}
+
+    def fact(self) -> Rule:
+        return Rule(name=self.name, labels=self.labels, annotations=self.annotations)
+
+
+@dataclass
+class Status:
+    rules: dict[str, list[RuleStatus]] = field(default_factory=dict)  # by name
+    external_labels: Labels | None = None
+    started: int | None = None
+    rules_problem: str | None = None
+
+    def rules_of(self, key: Key) -> list[RuleStatus]:
+        """Several rules can share a name; their fixed labels tell which may have made this series."""
+        named = self.rules.get(name_of(key), [])
+        if len(named) < 2:
+            return named
+        return [rule for rule in named if rule.fixed_labels.items() <= set(key)] or named
+
+    def interval_of(self, key: Key) -> int | None:
+        return _agreed([rule.interval for rule in self.rules_of(key)])
+
+    def hold_of(self, key: Key) -> int | None:
+        return _agreed([rule.hold for rule in self.rules_of(key)])
+
+
+def read_status(store: Store) -> Status:
+    """Raises only if the server cannot be reached at all: the history does not depend on any of this."""
+    status = Status()
+    try:
+        rules = defaultdict(list)
+        for rule in _rules(store):
+            rules[rule.name].append(rule)
+        status.rules = dict(rules)
+    except SourceError as error:
+        if error.status is None and error.kind not in ("BadReply", "TooLarge", "Redirect"):
+            raise
+        status.rules_problem = None if error.status in _NOT_SERVED else error.kind
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        status.rules_problem = describe(error).partition(":")[0]
+    status.external_labels = _optional(lambda: _external_labels(store.get("status/config")["yaml"]))
+    status.started = _optional(lambda: millis(datetime.fromisoformat(store.get("status/runtimeinfo")["startTime"])))
+    return status
+
+
+def _rules(store: Store) -> Iterator[RuleStatus]:
+    page: dict[str, str] = {}
+    tokens = set()
+    while True:
+        data = store.get("rules", type="alert", exclude_alerts="true", group_limit=_GROUPS_A_PAGE, **page)
+        for group in data["groups"] or ():
+            interval = float(group.get("interval") or 0)
+            for rule in group["rules"] or ():
+                if rule.get("type", "alerting") == "alerting":
+                    yield RuleStatus(
+                        name=str(rule["name"]),
+                        labels=_texts(rule.get("labels")),
+                        annotations=_texts(rule.get("annotations")),
+                        interval=round(interval * 1000) if 0.01 <= interval <= _LONGEST_INTERVAL else None,
+                        hold=max(0, round(float(rule.get("duration") or 0) * 1000)),
+                        error=str(rule.get("lastError") or "no reason given") if rule.get("health") == "err" else None,
+                    )
+        token = data.get("groupNextToken")
+        if not token or token in tokens:
+            return
+        tokens.add(token)
+        page = {"group_next_token": str(token)}
+
+
+def _external_labels(config: str) -> Labels | None:
+    # Only `global` is parsed: the scrape configs after it can run to megabytes. VictoriaMetrics and Mimir send "".
+    section = re.search(r"(?m)^global:.*\n?(?:[ \t].*\n?)*", config)
+    return _texts((yaml.safe_load(section[0])["global"] or {}).get("external_labels")) if section else None
+
+
+def _optional(read: Callable[[], T]) -> T | None:
+    try:
+        return read()
+    except (SourceError, yaml.YAMLError, LookupError, TypeError, ValueError, AttributeError, OverflowError):
+        return None
+
+
+def _texts(table: Any) -> Labels:
+    return {str(name): str(value) for name, value in (table or {}).items()}
+
+
+def _agreed(values: list[int | None]) -> int | None:
+    return values[0] if len(set(values)) == 1 else None

@@ -1,0 +1,1 @@
+"""Who is on call. See docs/rota.md."""

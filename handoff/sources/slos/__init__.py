@@ -1,0 +1,69 @@
+"""What the store knows of each SLO. `analysis.budget` turns it into budgets. See docs/prometheus.md."""
+
+from collections.abc import Callable
+from functools import partial
+
+from handoff.config.job import Job
+from handoff.config.prometheus import PrometheusSettings, SloSettings
+from handoff.domain.errors import SourceError, describe
+from handoff.domain.evidence import Gap, Policy, Reading
+from handoff.domain.prometheus import SloReading
+from handoff.domain.shifts import Window
+from handoff.sources.prometheus.promql import Store
+from handoff.sources.slos import counters, recorded
+from handoff.system.deadline import in_background
+from handoff.system.http import Http
+
+# Each gives no reading where the store holds nothing of the kind.
+_READERS: dict[str, Callable[[Store, SloSettings, Window, Policy], list[SloReading]]] = {
+    "counters": counters.read,
+    "sloth": recorded.read_sloth,
+    "pyrra": recorded.read_pyrra,
+}
+_NOTHING_FOUND = {
+    "sloth": "the store holds no slo:objective:ratio series for this team. Check that Sloth's rules are loaded.",
+    "pyrra": "the store holds no pyrra_objective series for this team. Run Pyrra with --generic-rules.",
+}
+
+
+def read(settings: SloSettings, window: Window, job: Job) -> Reading:
+    servers = [server for server in job.config.prometheus if settings.prometheus in (None, server.name)]
+    asked = [in_background(partial(_ask, server, settings, window, job.config.policy)) for server in servers]
+    found: dict[str, SloReading] = {}
+    gaps: list[Gap] = []
+    for answer in asked:
+        reading = answer.result()
+        if settings.kind == "counters" and reading.slos:
+            return reading  # the first server that has the counters; how the others fared does not matter
+        found |= {slo.name: slo for slo in reading.slos if slo.name not in found}
+        gaps += reading.gaps
+    if found:
+        return Reading(slos=tuple(found.values()), gaps=tuple(gaps))
+    if gaps:
+        return _unknown(settings, "the store could not be read", tuple(gaps))
+    if settings.kind == "counters":
+        return _unknown(settings, "the total-events query matched nothing", ())
+    return Reading(gaps=(_gap(f"NoData: {_NOTHING_FOUND[settings.kind]}"),))
+
+
+def _ask(server: PrometheusSettings, settings: SloSettings, window: Window, policy: Policy) -> Reading:
+    try:
+        with Http(server) as http:
+            store = Store(http)
+            slos = _READERS[settings.kind](store, settings, window, policy)
+    except SourceError as error:
+        return Reading(gaps=(_gap(describe(error)),))
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        return Reading(gaps=(_gap(f"BadReply: the reply was not as documented ({type(error).__name__})"),))
+    gaps = store.partial_gaps("budgets")
+    return Reading(slos=tuple(slo.model_copy(update={"partial": slo.partial or bool(gaps)}) for slo in slos), gaps=gaps)
+
+
+def _unknown(settings: SloSettings, problem: str, gaps: tuple[Gap, ...]) -> Reading:
+    """An SLO that the config names stays in the handoff, as unknown."""
+    named = (counters.blank(settings, problem),) if settings.kind == "counters" else ()
+    return Reading(slos=named, gaps=gaps)
+
+
+def _gap(error: str) -> Gap:
+    return Gap(source="prometheus", topic="budgets", error=error)

@@ -1,0 +1,1 @@
+"""The machine and the network: HTTP, git, deadlines, redaction and text files."""

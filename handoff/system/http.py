@@ -1,0 +1,245 @@
+"""The one place where HTTP clients are built: auth, TLS, deadline, size cap, redirects and retries."""
+
+import codecs
+import json
+import ssl
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from email.utils import parsedate_to_datetime
+from functools import partial
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Protocol, Self
+
+import httpx
+import stamina
+
+from handoff.domain.errors import SourceError
+from handoff.system.deadline import Deadline
+
+MAX_REPLY_BYTES = 128 * 2**20
+ATTEMPTS = 3
+_MAX_REDIRECTS = 5
+_PASSING_STATUSES = frozenset({429, 500, 502, 503, 504})
+_REMEDIES = {
+    401: "Check the credentials.",
+    403: "Check the credentials and what they may read.",
+    404: "Check the url, with its path.",
+}
+
+Params = Mapping[str, str | int | Sequence[str]]
+
+# A failure is reported once, by whoever catches it.
+stamina.instrumentation.set_on_retry_hooks([])
+
+
+class Endpoint(Protocol):
+    """How to reach a server. The config's `Connection` is one."""
+
+    @property
+    def url(self) -> str: ...
+    @property
+    def token(self) -> str | None: ...
+    @property
+    def username(self) -> str | None: ...
+    @property
+    def password(self) -> str | None: ...
+    @property
+    def headers(self) -> Mapping[str, str]: ...
+    @property
+    def params(self) -> Mapping[str, str]: ...
+    @property
+    def ca_file(self) -> Path | None: ...
+    @property
+    def cert(self) -> Path | None: ...
+    @property
+    def key(self) -> Path | None: ...
+    @property
+    def timeout(self) -> timedelta: ...
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]  # with names in lower case
+    body: bytes
+    origin: str  # scheme, host and port: a path may itself be a secret
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.body)
+        except RecursionError:
+            raise SourceError("BadReply", f"{self.origin} sent JSON that is nested too deeply") from None
+        except ValueError:
+            if self.is_web_page:
+                raise SourceError(
+                    "BadReply",
+                    f"{self.origin} answered with a web page, perhaps a login page",
+                    remedy="Check the url and the credentials.",
+                ) from None
+            raise SourceError("BadReply", f"{self.origin} did not answer with JSON") from None
+
+    @property
+    def is_web_page(self) -> bool:
+        return self.body[:256].removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<")
+
+    def checked(self) -> Self:
+        if 200 <= self.status < 300:
+            return self
+        said = "" if self.is_web_page else " ".join(self.body[:2000].decode(errors="replace").split())
+        detail = f"{self.origin} answered {said}" if said else f"{self.origin} refused the request"
+        raise SourceError(f"HTTP {self.status}", detail, status=self.status, remedy=_REMEDIES.get(self.status, ""))
+
+
+class _Passing(Exception):
+    """A reply that may be better next time."""
+
+    def __init__(self, reply: Reply) -> None:
+        self.reply = reply
+
+
+class Http:
+    """A client for one server. All its requests share one deadline: the connection's `timeout`, from now."""
+
+    def __init__(self, connection: Endpoint, *, headers: Mapping[str, str] | None = None) -> None:
+        """`headers` are the protocol's own. They give way to the config's, and replace the bearer token."""
+        self.deadline = Deadline(connection.timeout.total_seconds())
+        try:
+            self._url = httpx.URL(connection.url)
+        except (httpx.InvalidURL, ValueError):  # its text quotes the address, which may hold a password
+            raise SourceError("InvalidURL", "the address cannot be used", remedy="Check the url.") from None
+        self.origin = f"{self._url.scheme}://{self._url.netloc.decode()}"
+        self._params = connection.params
+        self._client = httpx.Client(
+            headers=_headers(connection, headers or {}),
+            auth=(connection.username, connection.password or "") if connection.username else None,
+            verify=_tls(connection),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._client.close()
+
+    def get_json(self, path: str = "", params: Params | None = None) -> Any:
+        return self.request("GET", path, params=params).checked().json()
+
+    def request(
+        self, method: str, path: str = "", *, params: Params | None = None, body: Any = None, attempts: int = 0
+    ) -> Reply:
+        """Returns a reply of any status, or raises SourceError.
+
+        Unless `attempts` says otherwise, only a GET is repeated, and whatever a 429 says was not carried out.
+        """
+        try:
+            url = self._address(path, params)
+            for attempt in stamina.retry_context(
+                on=partial(self._wait_after, repeatable=method == "GET" or attempts > 0),
+                attempts=attempts or ATTEMPTS,
+                timeout=None,
+                wait_initial=0.2,
+                wait_jitter=0.1,
+            ):
+                with attempt:
+                    reply = self.deadline.run(lambda: self._follow(method, url, body))
+                    if reply.status in _PASSING_STATUSES:
+                        raise _Passing(reply)
+        except _Passing as last:
+            return last.reply
+        except (TimeoutError, httpx.TimeoutException):
+            raise SourceError(
+                "Timeout",
+                f"{self.origin} did not finish answering within {self.deadline.seconds:g} s",
+                remedy="Check the server, or give it a longer timeout.",
+            ) from None
+        except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
+            raise SourceError(type(error).__name__, f"{self.origin} was not reached ({error})") from error
+        return reply
+
+    def _address(self, path: str, params: Params | None) -> httpx.URL:
+        # The raw path, because a proxy's prefix may hold an encoded slash.
+        prefix = self._url.raw_path.partition(b"?")[0].decode().rstrip("/")
+        url = self._url.copy_with(path=prefix + path) if path else self._url
+        return url.copy_merge_params({**self._params, **(params or {})}) if self._params or params else url
+
+    def _wait_after(self, error: BaseException, *, repeatable: bool) -> bool | float:
+        """Whether to try again or, as a number, after how many seconds. No wait outlasts the deadline."""
+        if not (repeatable or (isinstance(error, _Passing) and error.reply.status == 429)):
+            return False
+        if isinstance(error, _Passing) and (asked := _retry_after(error.reply.headers)) is not None:
+            return asked if asked < self.deadline.remaining else False
+        passing = isinstance(error, _Passing | httpx.NetworkError | httpx.RemoteProtocolError)
+        return passing and self.deadline.remaining > 1
+
+    def _follow(self, method: str, url: httpx.URL, body: Any) -> Reply:
+        for _ in range(_MAX_REDIRECTS):
+            with self._client.stream(method, url, json=body, timeout=self.deadline.remaining or 0.001) as response:
+                if not response.has_redirect_location:
+                    return Reply(response.status_code, dict(response.headers), self._read(response), self.origin)
+                target = url.join(response.headers["location"])
+            if (target.scheme, target.netloc) != (url.scheme, url.netloc):
+                raise SourceError(
+                    "Redirect",
+                    f"{self.origin} redirects to {target.scheme}://{target.netloc.decode()}, perhaps a login page",
+                    remedy="Credentials follow no redirect to another origin: set the url to the final address.",
+                )
+            url = target.copy_with(userinfo=url.userinfo)
+        raise SourceError("Redirect", f"{self.origin} redirects more than {_MAX_REDIRECTS} times")
+
+    def _read(self, response: httpx.Response) -> bytes:
+        too_large = SourceError("TooLarge", f"{self.origin} sent more than {MAX_REPLY_BYTES // 2**20} MB")
+        if int(response.headers.get("content-length", 0)) > MAX_REPLY_BYTES:
+            raise too_large
+        chunks, size = [], 0
+        for chunk in response.iter_bytes():
+            size += len(chunk)
+            if size > MAX_REPLY_BYTES:
+                raise too_large
+            if not self.deadline.remaining:
+                raise TimeoutError
+            chunks.append(chunk)
+        return b"".join(chunks)
+
+
+def _headers(connection: Endpoint, protocol: Mapping[str, str]) -> httpx.Headers:
+    bearer = {"Authorization": f"Bearer {connection.token}"} if connection.token else {}
+    # Only gzip: its worst ratio keeps one chunk under the size cap, which that of brotli or zstd does not.
+    sent = httpx.Headers({"User-Agent": "oncall-handoff", "Accept-Encoding": "gzip"})
+    for name, value in (*bearer.items(), *protocol.items(), *connection.headers.items()):
+        # The libraries' own errors would quote the value.
+        if not all(part.isascii() and part.isprintable() for part in (name, value)):
+            raise SourceError(
+                "BadHeader", f"the {name} header holds a character that HTTP forbids", remedy="Check the credentials."
+            )
+        sent[name] = value.strip()
+    return sent
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """Seconds. A date is measured against the server's own clock."""
+    asked = headers.get("retry-after", "")
+    if asked.isdecimal():
+        return float(asked)
+    try:
+        return max(0.0, (parsedate_to_datetime(asked) - parsedate_to_datetime(headers.get("date", ""))).total_seconds())
+    except (ValueError, TypeError, OverflowError):
+        return None
+
+
+def _tls(connection: Endpoint) -> ssl.SSLContext:
+    if not connection.url.lower().startswith("https"):
+        # Loading the trust store takes longer than most queries, and redirects never leave the scheme.
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        context = httpx.create_ssl_context()
+        if connection.ca_file:
+            context.load_verify_locations(connection.ca_file)
+        if connection.cert:
+            context.load_cert_chain(connection.cert, connection.key)
+    except OSError as error:
+        raise SourceError(
+            type(error).__name__, f"a certificate could not be loaded: {error}", remedy="Check ca_file, cert and key."
+        ) from error
+    return context

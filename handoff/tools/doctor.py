@@ -1,0 +1,173 @@
+"""Tries everything that a run depends on. It writes nothing, posts nothing and pings no heartbeat."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from handoff import sources
+from handoff.compose.model.claude import probe
+from handoff.config.job import Job
+from handoff.document.wording import count
+from handoff.domain.checks import Check
+from handoff.domain.errors import HandoffError, describe
+from handoff.domain.evidence import Gap, Reading, Topic
+from handoff.domain.shifts import Window
+from handoff.publish.chat.slack import open_slack
+from handoff.publish.forges import open_forge
+from handoff.system.deadline import in_background
+from handoff.tools.scaffold.drift import check_workflows
+from handoff.tools.scaffold.team import read_team
+from handoff.tools.scaffold.workflows import command_line, installed
+
+_UNREACHABLE = ("ConnectError", "ConnectTimeout", "Timeout")
+
+
+def examine(job: Job, config_path: Path | None, *, use_model: bool = True) -> list[Check]:
+    """`config_path` is None where the environment stands in for a config."""
+    parts: dict[str, Callable[[], Iterable[Check]]] = {
+        "sources": partial(_sources, job),
+        "model": partial(_model, job, use_model),
+        "forge": lambda: open_forge(job).diagnose(),
+        "chat": partial(_chat, job),
+        "heartbeat": partial(_heartbeat, job),
+        "schedule": partial(_workflows, job, config_path),
+    }
+    started = [in_background(partial(_attempt, name, part)) for name, part in parts.items()]
+    redacted = job.redactor.text
+    return [
+        Check(redacted(check.name), check.status, redacted(check.detail), redacted(check.remedy))
+        for future in started
+        for check in future.result()
+    ]
+
+
+def _attempt(name: str, part: Callable[[], Iterable[Check]]) -> list[Check]:
+    """One part that breaks hides no other."""
+    try:
+        return list(part())
+    except HandoffError as error:
+        return [Check(name=name, status="failed", detail=error.message, remedy=error.remedy)]
+    except Exception as error:
+        return [Check(name=name, status="failed", detail=describe(error))]
+
+
+def _sources(job: Job) -> Iterator[Check]:
+    config = job.config
+    window = config.schedule.window(config.schedule.due(job.now), job.now)
+    readings = sources.read_all(job, window)
+    for planned, reading in readings:
+        source = planned.source
+        if source.topic == "budgets":
+            name = f"slo {planned.settings.name or planned.settings.kind}"
+        else:
+            name = f"{source.kind} {source.server}".strip()
+        problems = [f"{slo.name}: {slo.problem}" for slo in reading.slos if slo.problem]
+        if reading.gaps:
+            yield _gaps(job, name, reading.gaps)
+        elif problems:
+            remedy = "Try its queries in Prometheus, and check their labels."
+            yield Check(name=name, status="warning", detail=f"{'; '.join(problems).rstrip('.')}.", remedy=remedy)
+        else:
+            detail = " ".join([f"{_found(source.topic, reading, window)}.", *reading.remarks])
+            yield Check(name=name, status="ok", detail=detail)
+    for key, loss in (
+        ("prometheus", "alerts that have resolved are left out"),
+        ("alertmanager", "silences and the page forecast are left out"),
+    ):
+        if not getattr(config, key):
+            has_the_other = bool(config.prometheus or config.alertmanager)
+            yield Check(
+                name=key,
+                status="warning" if has_the_other else "failed",
+                detail=f"Not configured, so {loss if has_the_other else 'there is nothing to draft from'}.",
+                remedy=f"Add [[{key}]] to the config. With no config, set {key.upper()}_URL.",
+            )
+    yield _reviewers(sources.staffed(window, [reading for _, reading in readings]))
+
+
+def _gaps(job: Job, name: str, gaps: tuple[Gap, ...]) -> Check:
+    errors = list(dict.fromkeys(gap.error for gap in gaps))
+    remedy = ""  # the sources' errors end with what to do, where they know it
+    if any("CERTIFICATE_VERIFY_FAILED" in error for error in errors):
+        remedy = "If the server's certificate comes from a private authority, set ca_file."
+    elif any(error.startswith(_UNREACHABLE) for error in errors):
+        remedy = "Check the url, and that this machine can reach the server."
+        if job.environ.get("RUNNER_ENVIRONMENT") == "github-hosted":
+            remedy = "A hosted runner reaches no private network. Choose your own with `handoff init --runner`."
+    more = f" And {len(errors) - 3} more." if len(errors) > 3 else ""
+    return Check(
+        name=name,
+        status="warning" if all(gap.partial for gap in gaps) else "failed",
+        detail=" ".join(f"{error.rstrip('.')}." for error in errors[:3]) + more,
+        remedy=remedy,
+    )
+
+
+def _found(topic: Topic, reading: Reading, window: Window) -> str:
+    if topic == "history":
+        series = count(sum(len(history.series) for history in reading.histories), "alert")
+        return f"{series} in {window.shift.id}, before `scope` is applied"
+    if topic == "live":
+        alerts = count(sum(len(state.alerts) for state in reading.alertmanagers), "alert")
+        silences = sum(silence.ends_at > window.now for state in reading.alertmanagers for silence in state.silences)
+        paging = [name for state in reading.alertmanagers if state.routing for name in state.routing.paging_receivers]
+        return f"{alerts} and {count(silences, 'silence')}; receivers that page: {', '.join(paging) or 'none known'}"
+    size, noun = {
+        "budgets": (len(reading.slos), "objective"),
+        "deploys": (len(reading.deploys), "recent deploy"),
+        "incidents": (len(reading.incidents), "incident"),
+        "runbooks": (len(reading.runbooks), "runbook"),
+    }.get(topic, (len(reading.engineers), "staffed shift"))
+    return f"Read {count(size, noun)}"
+
+
+def _reviewers(window: Window) -> Check:
+    on_call = {shift.id: shift.engineers for shift in (window.shift, window.next_shift)}
+    if nobody := [shift for shift, names in on_call.items() if not names]:
+        return Check(
+            name="engineers",
+            status="warning",
+            detail=f"Nobody is named for {' or '.join(nobody)}, so nobody is asked to review.",
+            remedy="Set `engineers` in [[shifts]], or a calendar in [rota].",
+        )
+    detail = "; ".join(f"{shift}: {', '.join(names)}" for shift, names in on_call.items())
+    return Check(name="engineers", status="ok", detail=f"{detail}.")
+
+
+def _model(job: Job, use_model: bool) -> Iterator[Check]:
+    if not use_model:
+        yield Check(name="model", status="skipped", detail="Switched off, so rules write the handoff.")
+    elif answered := probe(job):
+        yield Check(name="model", status="ok", detail=answered)
+    else:
+        provider = job.config.model.provider
+        remedy = "set ANTHROPIC_API_KEY" if provider == "anthropic" else f"sign in to {provider.capitalize()}"
+        detail = "No credentials, so rules write the handoff."
+        yield Check(name="model", status="skipped", detail=detail, remedy=f"For Claude, {remedy}.")
+
+
+def _chat(job: Job) -> Iterator[Check]:
+    if slack := open_slack(job):
+        yield Check(name="chat", status="ok", detail=slack.probe())
+    else:
+        detail = "Off, so a handoff arrives only as a pull request."
+        yield Check(name="chat", status="skipped", detail=detail, remedy="For Slack, give [slack] a webhook.")
+
+
+def _heartbeat(job: Job) -> Iterator[Check]:
+    if job.config.heartbeat.url:
+        yield Check(name="heartbeat", status="skipped", detail="Set, and not tried: a ping means a delivery.")
+    else:
+        detail = "Off, so nobody is told if the schedule stops."
+        yield Check(name="heartbeat", status="skipped", detail=detail, remedy="Give [heartbeat] a url.")
+
+
+def _workflows(job: Job, config_path: Path | None) -> Iterator[Check]:
+    team = read_team(config_path) if config_path else None
+    steps = [
+        step
+        for step in installed(job.config.repository)
+        if step.config_path == (team.config_path if team else "handoff.toml")
+    ]
+    again = command_line("init --force", team) if team else "handoff init --force"
+    yield from check_workflows(steps, job.config, team.secrets if team else (), job.now, again)

@@ -1,0 +1,20 @@
+"""Scores a composer over recorded shifts, from its output alone: it shares no code with the composer's own checks."""
+
+import logging
+from collections.abc import Iterable
+
+from handoff import pipeline
+from handoff.config.job import Job
+from handoff.tools.evaluation.cases import Case
+from handoff.tools.evaluation.scores import Evaluation, score, summarise
+
+log = logging.getLogger(__name__)
+
+
+def evaluate(cases: Iterable[Case], job: Job, *, use_model: bool, least_acceptance: float = 0) -> Evaluation:
+    scores = []
+    for case in cases:
+        log.info("Scoring %s", case.name)
+        findings = pipeline.replay(job.redactor.facts(case.evidence)).findings
+        scores.append(score(case.name, pipeline.write(job, findings, use_model=use_model), case.character))
+    return summarise(scores, job.config.model.name if use_model else None, least_acceptance)

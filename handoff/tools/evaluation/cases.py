@@ -1,0 +1,60 @@
+"""The shifts to score: the bundled fixtures, or a team's own records."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from handoff.document.record import read_evidence
+from handoff.domain.errors import HandoffError, UsageError
+from handoff.domain.evidence import Evidence
+from handoff.domain.findings import Character
+from handoff.system.textfile import read_text
+from handoff.tools import samples
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    evidence: Evidence
+    character: str | None = None  # what the shift should be called, where that was labelled
+
+
+def bundled() -> list[Case]:
+    return [Case(name, evidence, samples.expected_character(name)) for name, evidence in samples.load().items()]
+
+
+def at_paths(paths: Iterable[Path]) -> list[Case]:
+    """Oldest first. A file that is named must be readable; a broken one inside a folder is passed over."""
+    cases: dict[Path, Case] = {}
+    for path in paths:
+        files = list(_files(path)) if path.is_dir() else [path]
+        if not files:
+            raise UsageError(f"Nothing was scored: {path} holds no record or fixture", remedy="Check the path.")
+        for file in files:
+            try:
+                cases[file.resolve()] = _read(file)
+            except HandoffError as error:
+                if file == path:
+                    raise UsageError(f"{file} could not be scored. {error}") from error
+                log.warning("%s is left out. %s", file, error)
+    return sorted(cases.values(), key=lambda case: (case.evidence.window.shift.start, case.name))
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    found = sorted(folder.rglob("*.json"))
+    return (file for file in found if file.name == "evidence.json" or file.resolve().parent.name == ".records")
+
+
+def _read(file: Path) -> Case:
+    evidence = read_evidence(read_text(file))
+    if file.name != "evidence.json":
+        return Case(file.stem, evidence)
+    label = file.with_name("character")
+    character = read_text(label).strip() if label.is_file() else None
+    if character not in (None, *get_args(Character)):
+        raise UsageError(f"{label} must hold one of {', '.join(get_args(Character))}")
+    return Case(file.resolve().parent.name, evidence, character)

@@ -1,0 +1,157 @@
+"""Grounding, completeness and calibration of one handoff, and their sum over many. `eval --json` prints these."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from handoff.document.wording import Clock
+from handoff.domain.base import Frozen
+from handoff.domain.findings import Character
+from handoff.domain.handoff import Composition, Handoff
+from handoff.domain.text import one_line
+from handoff.tools.evaluation.grounding import Verdicts, check_grounding
+
+QUIET_WORDS = 120
+_GRAVITY = {"quiet": 0, "noisy": 1, "incident": 2}
+
+# What became of the model's reply. "unanswered": the call failed, so there was none to check.
+Fate = Literal["accepted", "repaired", "replaced", "unanswered", "not_asked"]
+
+
+class Measure(Frozen):
+    passed: int
+    checks: int
+    failures: tuple[str, ...] = ()
+
+
+class Score(Frozen):
+    name: str
+    shift: str
+    character: Character
+    expected_character: str | None
+    composed_by: Literal["model", "rules"]
+    reply: Fate
+    why_rules: str
+    rejected: tuple[str, ...]
+    input_tokens: int
+    output_tokens: int
+    grounding: Measure
+    completeness: Measure
+    calibration: Measure
+
+    @property
+    def failures(self) -> list[str]:
+        failures = [*self.grounding.failures, *self.completeness.failures, *self.calibration.failures]
+        # The rules' text would pass in its place, and say nothing about the model.
+        return [*failures, self.why_rules] if self.reply == "unanswered" else failures
+
+
+class Evaluation(Frozen):
+    format: int = 1
+    passed: bool
+    composer: Literal["model", "rules"]
+    model: str | None
+    # The share of checks that passed; None where there was nothing to check.
+    grounding: float | None
+    completeness: float | None
+    calibration: float | None
+    replies: dict[Fate, int]
+    acceptance_rate: float | None  # accepted or repaired, of the shifts for which the model was asked
+    failures: tuple[str, ...]
+    shifts: tuple[Score, ...]
+
+
+def score(name: str, handoff: Handoff, expected: str | None = None) -> Score:
+    composition, use = handoff.composition, handoff.composition.model
+    return Score(
+        name=name,
+        shift=handoff.findings.window.shift.id,
+        character=composition.character,
+        expected_character=expected,
+        composed_by=composition.composed_by,
+        reply=_fate(composition),
+        why_rules=composition.why_rules,
+        rejected=use.rejected if use else (),
+        input_tokens=use.input_tokens if use else 0,
+        output_tokens=use.output_tokens if use else 0,
+        grounding=_measure(check_grounding(composition, handoff.findings)),
+        completeness=_measure(_check_completeness(handoff)),
+        calibration=_measure(_check_calibration(handoff, expected)),
+    )
+
+
+def summarise(scores: Sequence[Score], model: str | None, least_acceptance: float = 0) -> Evaluation:
+    replies = Counter(score.reply for score in scores)
+    asked = len(scores) - replies["not_asked"]
+    rate = (replies["accepted"] + replies["repaired"]) / asked if asked else None
+    failures = [f"{score.name}: {failure}" for score in scores for failure in score.failures]
+    if rate is not None and rate < least_acceptance:
+        failures.append(f"the model's reply was used for {rate:.0%} of the shifts, under {least_acceptance:.0%}")
+    return Evaluation(
+        passed=not failures,
+        composer="model" if model else "rules",
+        model=model,
+        grounding=_share([score.grounding for score in scores]),
+        completeness=_share([score.completeness for score in scores]),
+        calibration=_share([score.calibration for score in scores]),
+        replies={fate: replies[fate] for fate in ("accepted", "repaired", "replaced", "unanswered", "not_asked")},
+        acceptance_rate=rate,
+        failures=tuple(failures),
+        shifts=tuple(scores),
+    )
+
+
+def _fate(composition: Composition) -> Fate:
+    if composition.model is None:
+        return "not_asked"
+    if composition.composed_by == "model":
+        return "repaired" if composition.model.rejected else "accepted"
+    return "replaced" if composition.model.rejected else "unanswered"
+
+
+def _check_completeness(handoff: Handoff) -> Verdicts:
+    findings, markdown = handoff.findings, handoff.markdown.replace("\\|", "|")
+    watched = {id for item in handoff.composition.items for id in item.facts}
+    clock = Clock(findings.window)
+    for name, group in findings.groups.items():
+        if group.state != "resolved":
+            yield one_line(name)[:150] in markdown, f"{name} is firing and is not in the text"
+        if group.paging_now:
+            yield any(alert.id in watched for alert in group.alerts), f"{name} is paging and is no watch item"
+    for silence in findings.silences:
+        yield clock.at(silence.ends_at) in markdown, f"the end of silence {silence.id} is not in the text"
+        if silence.verdict == "will_page":
+            yield silence.id in watched, f"silence {silence.id} will page and is no watch item"
+    for incident in findings.incidents:
+        if incident.open:
+            yield incident.id in watched, f"incident {incident.id} is open and is no watch item"
+    for number, item in enumerate(handoff.composition.items, 1):
+        yield bool(item.why and item.action), f"item {number} lacks a reason or an action"
+
+
+def _check_calibration(handoff: Handoff, expected: str | None) -> Verdicts:
+    findings, called = handoff.findings, handoff.composition.character
+    floor = findings.character
+    raised = floor in _GRAVITY and _GRAVITY.get(called, -1) > _GRAVITY[floor]
+    yield called == floor or raised, f"called {called}, where the facts say {floor}"
+    if expected:
+        yield called == expected, f"called {called}, and labelled {expected}"
+    if floor == "quiet" and not (findings.alerts or findings.silences or findings.incidents):
+        at_stake = {budget.id for budget in findings.budgets if (budget.burn_rate or 0) >= 1}
+        padding = [item for item in handoff.composition.items if not at_stake.intersection(item.facts)]
+        yield not padding, "a quiet shift is padded with watch items"
+        # Deploys and what people wrote take the room that they need.
+        if not (at_stake or findings.deploys or findings.memory.tasks or findings.memory.comments):
+            words = len(handoff.markdown.split())
+            yield words <= QUIET_WORDS + 20 * len(findings.budgets[1:]), f"a quiet shift takes {words} words"
+
+
+def _measure(verdicts: Verdicts) -> Measure:
+    results = list(verdicts)
+    failures = [message for passed, message in results if not passed]
+    return Measure(passed=len(results) - len(failures), checks=len(results), failures=tuple(dict.fromkeys(failures)))
+
+
+def _share(measures: Sequence[Measure]) -> float | None:
+    checks = sum(measure.checks for measure in measures)
+    return sum(measure.passed for measure in measures) / checks if checks else None

@@ -1,0 +1,98 @@
+"""Finds where the workflows no longer fit the config."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
+from zoneinfo import ZoneInfo
+
+from handoff.config import Config
+from handoff.domain.checks import Check
+from handoff.domain.errors import describe
+from handoff.domain.shifts import Rota, Shift
+from handoff.tools.scaffold.crons import YEAR, Cron, crons_for, due_at
+from handoff.tools.scaffold.workflows import Installed
+
+# People move a cron a few minutes off the hour, when GitHub is busiest.
+_TOLERANCE = timedelta(minutes=10)
+
+
+def check_workflows(
+    steps: Sequence[Installed], config: Config, variables: Sequence[str], now: datetime, again: str
+) -> Iterator[Check]:
+    """`steps` are those of one team, `variables` what its config names, and `again` the command that mends them."""
+    remedy = f"Run `{again}` and commit the workflows."
+    running = [step for step in steps if step.command == "run"]
+    if not running:
+        yield Check(
+            name="schedule",
+            status="skipped",
+            detail="No workflow runs this config.",
+            remedy="`handoff init` writes one; with --no-workflows it prints the times for your own scheduler.",
+        )
+        return
+    yield _schedule(running, config.schedule, now, remedy)
+    for step in steps:
+        if missing := [name for name in variables if name not in step.variables]:
+            detail = f"{step.path} does not pass {', '.join(missing)}, which the config names."
+            yield Check(name="workflow", status="warning", detail=detail, remedy=remedy)
+    shift_id = config.schedule.due(now).id
+    branch, path = config.layout.branch(shift_id), config.layout.markdown(shift_id)
+    if not any(step.command == "merged" and _starts_for(step, branch, path) for step in steps):
+        detail = (
+            f"No workflow runs `merged` for {path} from {branch}, so a merge posts no edit record and tells nobody."
+        )
+        yield Check(name="workflow", status="warning", detail=detail, remedy=remedy)
+
+
+def _starts_for(step: Installed, branch: str, path: str) -> bool:
+    """Knows the two filters that `init` writes, and gives any other the benefit of the doubt."""
+    prefixes = tuple(re.findall(r"startsWith\([\w.]+ref, *'([^']*)'\)", step.condition))
+    # Unlike fnmatch's, a workflow's single star stops at a slash.
+    globs = [glob for glob in step.paths if "**" in glob or glob.count("/") == path.count("/")]
+    path_fits = not step.paths or any("\\" in glob or fnmatchcase(path, glob.replace("**/", "*")) for glob in globs)
+    return path_fits and branch.startswith(prefixes or "")
+
+
+def _schedule(steps: Sequence[Installed], rota: Rota, now: datetime, remedy: str) -> Check:
+    paths = " and ".join(dict.fromkeys(step.path for step in steps))
+    crons = {cron for step in steps for cron in step.crons}
+    fits = Check(name="schedule", status="ok", detail=f"The crons in {paths} fit the rota for the coming year.")
+    if not crons:
+        detail = f"{paths} has no schedule, so only a dispatch starts it."
+        return Check(name="schedule", status="warning", detail=detail, remedy=f"Unless that is meant: {remedy}")
+    try:
+        firings = _firings(crons, now)
+    except (ValueError, KeyError, OSError) as error:
+        detail = f"A cron in {paths} could not be read ({describe(error)})."
+        return Check(name="schedule", status="failed", detail=detail, remedy=remedy)
+    if crons >= set(crons_for(rota, now)):
+        return fits
+
+    def runs_between(start: datetime, end: datetime) -> bool:
+        position = bisect_left(firings, start)
+        return position < len(firings) and firings[position] <= end
+
+    shifts = [s for s in rota.between(now, now + YEAR) if s.staffed and now <= due_at(rota, s) and s.end < now + YEAR]
+    if missed := [shift for shift in shifts if not runs_between(due_at(rota, shift), shift.end + _TOLERANCE)]:
+        detail = f"No cron in {paths} fires in time for {_counted(missed, shifts, rota)}."
+        return Check(name="schedule", status="failed", detail=detail, remedy=remedy)
+    early = (shift for shift in shifts if due_at(rota, shift) < shift.end)
+    if rushed := [shift for shift in early if not runs_between(due_at(rota, shift), shift.end - timedelta(minutes=1))]:
+        detail = f"No cron in {paths} leaves time to review {_counted(rushed, shifts, rota)}."
+        return Check(name="schedule", status="warning", detail=detail, remedy=remedy)
+    if stale := [shift for shift in shifts if not runs_between(shift.end - _TOLERANCE, shift.end + _TOLERANCE)]:
+        detail = f"No cron in {paths} fires at the boundary, to report what is new, of {_counted(stale, shifts, rota)}."
+        return Check(name="schedule", status="warning", detail=detail, remedy=remedy)
+    return fits
+
+
+def _firings(crons: set[Cron], now: datetime) -> list[datetime]:
+    return sorted(moment for cron in crons for moment in cron.firings(now, now + YEAR + _TOLERANCE))
+
+
+def _counted(some: Sequence[Shift], shifts: Sequence[Shift], rota: Rota) -> str:
+    first = some[0]
+    due = due_at(rota, first).astimezone(ZoneInfo(first.timezone))
+    return f"{len(some)} of the next {len(shifts)} shifts; the first is {first.id}, due at {due:%H:%M} {first.timezone}"

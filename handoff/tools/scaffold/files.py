@@ -1,0 +1,73 @@
+"""Puts a team's files into its repository, and overwrites nothing unasked."""
+
+import posixpath
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from handoff.domain.errors import HandoffError, describe
+from handoff.system.textfile import decode
+from handoff.tools.scaffold.rendering import render
+from handoff.tools.scaffold.team import Team
+
+_FOLD_RECORDS = "**/.records/*.json linguist-generated=true"
+_ATTRIBUTES = f"# Folds each handoff's record away in its pull request.\n{_FOLD_RECORDS}\n"
+
+Status = Literal["created", "appended", "replaced", "unchanged", "kept"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    path: str  # from the repository's root
+    status: Status  # kept: it differs from what the config asks for, and was not replaced
+
+
+def write_files(team: Team, workflows: Mapping[str, str], may_replace: Callable[[str], bool]) -> list[Outcome]:
+    try:
+        return list(_write(team, workflows, may_replace))
+    except OSError as error:
+        raise HandoffError(
+            f"Set-up stopped part of the way ({describe(error)})", remedy="Mend that, and run `handoff init` again."
+        ) from error
+
+
+def _write(team: Team, workflows: Mapping[str, str], may_replace: Callable[[str], bool]) -> Iterator[Outcome]:
+    root = team.config.repository
+    yield Outcome(team.config_path, _create(root / team.config_path, team.text))
+    for name, text in workflows.items():
+        status = _create(root / name, text)
+        if status == "unchanged" and decode((root / name).read_bytes()) != text:
+            status = "replaced" if may_replace(name) else "kept"
+        if status == "replaced":
+            (root / name).write_bytes(text.encode())
+        yield Outcome(name, status)
+    yield Outcome(".gitattributes", _fold_records(root / ".gitattributes"))
+    if folder := _folder_above_the_years(team.config.layout.directory):
+        yield Outcome(f"{folder}/README.md", _create(root / folder / "README.md", render("README.md")))
+
+
+def _create(path: Path, text: str) -> Status:
+    if path.exists():
+        return "unchanged"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as file:
+        file.write(text.encode())
+    return "created"
+
+
+def _fold_records(path: Path) -> Status:
+    if _create(path, _ATTRIBUTES) == "created":
+        return "created"
+    present = path.read_bytes()
+    if _FOLD_RECORDS in decode(present).splitlines():
+        return "unchanged"
+    with path.open("ab") as file:
+        file.write(b"\n" * (present[-1:] not in (b"", b"\n")) + _ATTRIBUTES.encode())
+    return "appended"
+
+
+def _folder_above_the_years(directory: str) -> str:
+    """Empty for the repository's root, whose README is not ours."""
+    folder = posixpath.dirname(directory.partition("{year}")[0]) if "{year}" in directory else directory
+    return "" if folder == "." else folder

@@ -1,0 +1,51 @@
+"""Fills in the templates of the files that `handoff init` writes."""
+
+import json
+import re
+from datetime import date
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from handoff.domain.errors import UsageError
+
+# YAML 1.1 reads these as booleans or as null.
+_YAML_WORDS = frozenset({"y", "n", "yes", "no", "on", "off", "true", "false", "null"})
+
+
+def render(template: str, **values: Any) -> str:
+    # Workflows use {{ }} themselves, so the templates use << >> and <% %>.
+    environment = Environment(
+        loader=PackageLoader("handoff.tools.scaffold"),
+        undefined=StrictUndefined,
+        variable_start_string="<<",
+        variable_end_string=">>",
+        block_start_string="<%",
+        block_end_string="%>",
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(yaml=_yaml, toml=_toml)
+    return environment.get_template(f"{template}.j2").render(values)
+
+
+def _yaml(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_yaml, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_yaml(key)}: {_yaml(item)}' for key, item in value.items())}}}"
+    text = str(value)
+    if not text.isprintable():
+        raise UsageError(f"Nothing was written: {text!r} holds a line break or a control character")
+    is_plain = re.fullmatch(r"(?:[A-Za-z_]|\./)(?:[\w ./@-]*[\w/])?", text) and text.lower() not in _YAML_WORDS
+    return text if is_plain else json.dumps(text, ensure_ascii=False)
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_toml, value))}]"
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, str) and '"' in value and "'" not in value and value.isprintable():
+        return f"'{value}'"
+    return json.dumps(value, ensure_ascii=False)

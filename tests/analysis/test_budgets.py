@@ -1,0 +1,53 @@
+from datetime import timedelta
+
+import pytest
+
+from handoff.analysis.budgets import budgets
+from handoff.domain.evidence import Evidence
+from handoff.domain.prometheus import SloReading
+from tests.support.facts import at, window
+
+COUNTS = {"bad_shift": 600, "total_shift": 1e6, "bad_period": 30_000, "total_period": 60e6, "error_ratio_hour": 0.0}
+
+
+def reading(**fields):
+    return SloReading(**{"name": "api", "objective": 99.9, **COUNTS, **fields})
+
+
+def budget(**fields):
+    return budgets(Evidence(window=window(), slos=[reading(**fields)]))[0]
+
+
+def test_shares_are_of_the_periods_budget():
+    assert (budget().consumed, budget().remaining, budget().basis) == (
+        pytest.approx(0.01),
+        pytest.approx(0.5),
+        "measured",
+    )
+
+
+def test_it_runs_out_when_the_last_hours_rate_has_spent_the_rest():
+    assert budget(error_ratio_hour=0.015).runs_out_at == at("19:30") + timedelta(days=1)
+
+
+@pytest.mark.parametrize("fields", [{"error_ratio_hour": 0.001}, {"error_ratio_hour": 0.5, "bad_period": 90_000}])
+def test_a_sustainable_rate_or_a_spent_budget_has_no_end_date(fields):
+    assert budget(**fields).runs_out_at is None
+
+
+def test_an_overspent_budget_is_negative():
+    assert budget(bad_period=90_000).remaining == pytest.approx(-0.5)
+
+
+def test_a_shift_without_traffic_used_nothing_and_says_why():
+    found = budget(bad_shift=0, total_shift=0, error_ratio_hour=None)
+    assert (found.consumed, found.burn_rate, found.remark) == (0, None, "no traffic")
+
+
+def test_an_objective_of_a_hundred_percent_is_unknown():
+    assert (budget(objective=100).consumed, budget(objective=100).basis) == (None, "unknown")
+
+
+def test_an_slo_found_twice_counts_once_and_namesakes_keep_their_own_ids():
+    found = budgets(Evidence(window=window(), slos=[reading(), reading(), reading(period_days=7)]))
+    assert len({each.id for each in found}) == len(found) == 2

@@ -1,0 +1,242 @@
+import pytest
+
+from handoff.document import pull_request
+from handoff.document.pull_request import Links, body, commit_message, edits_comment, news_comment, title
+from handoff.domain.alertmanager import AlertmanagerState
+from handoff.domain.changes import Incident
+from handoff.domain.evidence import Gap
+from handoff.domain.prose import code, link, plain, prose
+from handoff.domain.shifts import Previous
+from tests.support import facts
+from tests.support.facts import at, series
+from tests.support.markup import MENTION, REFERENCE, render
+
+LINKS = Links("https://git.example.com/read", "https://git.example.com/edit")
+TITLE = "Resolved #12, fixes acme/api#7, ask @acme/sre"
+SHIFT = facts.window().shift
+FIRING = series("CheckoutErrorRate", "19:12-", severity="critical")
+DISK = series("NodeDiskFull", "10:41-")
+
+
+def record(*alerts, **fields):
+    return facts.record_of(facts.evidence(*alerts, **fields))
+
+
+def staffed(outgoing, incoming):
+    window = facts.window()
+    shifts = {"shift": outgoing, "next_shift": incoming}
+    return window.model_copy(
+        update={key: getattr(window, key).model_copy(update={"engineers": names}) for key, names in shifts.items()}
+    )
+
+
+def fits(text):
+    return len(text.encode()) <= 65_536 - 2_000
+
+
+def test_the_body_addresses_the_outgoing_engineer_with_links_and_questions():
+    questions = (prose(code("A"), " is still firing. What have you tried?"), prose("Who leads it?"))
+    written = record(FIRING).model_copy(update={"questions": questions})
+    assert body(written, LINKS) == (
+        "@alice, this is the handoff for your day shift (**incident**, 1 thing to watch). "
+        "bob takes over at 20:00 UTC.\n\n"
+        "**[Read it](https://git.example.com/read)** · "
+        "**[Edit it](https://git.example.com/edit)** · merge to approve.\n\n"
+        "Only you can answer these. Edit the file, or comment here starting with `/note`.\n\n"
+        "1. `A` is still firing. What have you tried?\n"
+        "2. Who leads it?\n\n"
+        "Text that you delete stays in git history.\n"
+    )
+
+
+def test_a_quiet_shift_without_names_or_links_still_reads_well():
+    assert body(record(window=staffed((), ())), Links(None, None)).splitlines()[:3] == [
+        "This is the handoff for the day shift (**quiet**). The next shift takes over at 20:00 UTC.",
+        "",
+        "Merge to approve.",
+    ]
+
+
+def test_only_the_outgoing_engineers_valid_logins_are_mentioned():
+    window = staffed(("alice", "carol_acme", "Dan Ng", "acme/sre", "eve@example.com", "x\n@all"), ("bob", "@frank"))
+    text = body(record(FIRING, window=window), LINKS, ["@gina was not asked for a review."])
+    assert MENTION.findall(text) == ["@alice", "@carol_acme"]
+    assert "Dan Ng" in text
+
+
+def test_gaps_lateness_and_remarks_are_said():
+    gap = Gap(source="prometheus", server="eu", topic="history", error="Timeout: no result")
+    window = facts.window(at("02:00", days=1), Previous(id="2026-02-27-day", as_of=at("19:30", days=-3)))
+    written = record(window=window, gaps=(gap,)).model_copy(update={"model_failed": True})
+    text = render(body(written, LINKS, ["carol was not asked: not a collaborator."])).text
+    for said in (
+        "6 h after the shift ended",
+        "bob took over",
+        "No handoff covers",
+        "carol was not asked",
+        "rules wrote",
+    ):
+        assert said in text
+    assert "Not read: prometheus eu, Timeout: no result" in text
+    assert "counts may be short" in commit_message(written, False)
+
+
+def test_the_title_and_commit_message_name_the_shift_and_count_the_facts():
+    assert title(record(FIRING)) == "Handoff 2026-03-02-day: incident"
+    assert commit_message(record(FIRING), False) == (
+        "Draft the handoff for 2026-03-02-day\n\nThe shift was an incident.\n"
+        "As of 2026-03-02 19:30 UTC: 1 alert (1 firing), 0 silences ending, 0 deploys.\n"
+    )
+    assert commit_message(record(FIRING), True).startswith("Refresh the handoff")
+
+
+@pytest.mark.parametrize("text", [TITLE, "closes GH-9 !3 [skip ci]", "fixes https://github.com/acme/api/issues/7"])
+def test_what_a_squash_copies_holds_no_reference_even_as_raw_text(text):
+    written = record(
+        series(text, "19:00-"),
+        incidents=(Incident(id="i", title=text, open=True),),
+        gaps=(Gap(source="prometheus", topic="history", error=text),),
+    )
+    written = written.model_copy(update={"questions": (*written.questions[:2], link("a", "https://x.example/pull/7"))})
+    squashed = "\n".join([title(written), body(written, LINKS, [text]), commit_message(written, False)])
+    assert text.split()[0] in squashed
+    assert (MENTION.findall(squashed), REFERENCE.findall(squashed)) == (["@alice"], [])
+    assert "[skip ci]" not in squashed
+
+
+def test_in_a_comment_nothing_is_live_and_a_command_copies_exactly():
+    command = "npm i @scope/pkg  # fixes #12"
+    items = [prose(link("Incident", "https://github.com/acme/api/issues/7"), " ", TITLE), code(command)]
+    for comment in (news_comment(items, facts.findings()), edits_comment(SHIFT, [TITLE, command], [], "alice")):
+        rendered = render(comment)
+        assert not (MENTION.search(rendered.live) or REFERENCE.search(rendered.live) or rendered.links)
+        assert any(command in span for span in rendered.code)
+
+
+@pytest.mark.parametrize("marker", ["<!-- handoff:sent -->", "<!\u200b-- handoff:sent -->"])
+def test_outside_text_cannot_forge_a_marker(marker):
+    texts = [
+        body(record(series(marker, "19:00-")), LINKS, [marker]),
+        news_comment([prose(marker), code(marker), prose(code("<!"), code("-- handoff:sent -->"))], facts.findings()),
+        edits_comment(SHIFT, [marker], [marker], marker),
+    ]
+    assert all("handoff:sent" in text and "<!--" not in text for text in texts)
+
+
+def test_two_thousand_alerts_fit_and_say_what_is_left_out():
+    names = [f"磁盘已满🔥{number}" * 30 for number in range(2000)]
+    storm = facts.evidence(*(series(name, "19:40-") for name in names), now=at("19:50"))
+    found = facts.analysis.analyse(storm)
+    comment = news_comment(pull_request.news(record(), found), found)
+    assert fits(comment)
+    assert f"Left out here: {2000 - render(comment).structure.count('li'):,} more" in comment
+
+    text = body(record().model_copy(update={"questions": tuple(code(name * 99) for name in names)}), LINKS, names)
+    assert fits(text)
+    assert "more are left out" in text
+    assert text.endswith("git history.\n")
+
+
+def test_the_edit_record_is_a_diff_that_says_who_merged():
+    assert edits_comment(SHIFT, ["Rolled back."], ["- **Why:** a", ""], "Alice") == (
+        "**Edit record: 1 line added, 2 removed.** Merged by Alice, the outgoing engineer.\n\n"
+        "```diff\n- - **Why:** a\n-\n+ Rolled back.\n```\n"
+    )
+
+
+def test_no_edits_is_unedited_and_no_baseline_is_unknown():
+    text = edits_comment(SHIFT, [], [], "bob")
+    assert "unedited" in text
+    assert "correct" not in text
+    assert "Merged by bob, who was not the outgoing engineer (alice)." in text
+    unknown = edits_comment(SHIFT, [], [], None, has_baseline=False)
+    assert "unknown" in unknown
+    assert "unedited" not in unknown
+
+
+@pytest.mark.parametrize("line", ["é" * 70, "`" * 100_000, "🔥" * 5_000], ids=["many", "backticks", "long"])
+def test_a_huge_diff_fits_keeps_both_sides_and_stays_in_its_fence(line):
+    text = edits_comment(SHIFT, [line] * (2_000_000 // len(line) // 10 + 30), [line] * 30, "alice")
+    assert fits(text)
+    assert f"\n+ {line[:9]}" in text
+    assert f"\n- {line[:9]}" in text
+    assert "Left out here" in render(text).live
+
+
+def test_a_credential_that_a_person_typed_is_not_repeated():
+    assert "hunter2" not in edits_comment(SHIFT, ["use password=hunter2"], [], "alice")
+
+
+def news(before, after):
+    later = after.model_copy(update={"window": facts.window(at("19:55"))})
+    return [plain(item) for item in pull_request.news(facts.record_of(before), facts.analysis.analyse(later))]
+
+
+def silenced(until=None):
+    return facts.evidence(DISK, silences=[facts.silence('alertname="NodeDiskFull"', until)] if until else [])
+
+
+def test_time_passing_is_no_news():
+    assert news(facts.evidence(FIRING), facts.evidence(FIRING)) == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "said"),
+    [
+        ([], ["19:50-"], "A has been firing since 19:50."),
+        ([], ["19:40-19:45"], "A fired at 19:40 and resolved."),
+        (["19:00-"], ["19:00-19:45"], "A resolved at 19:45."),
+        (["10:00-11:00"], ["10:00-11:00", "19:50-"], "A has been firing again since 19:50."),
+        (["19:00-"], ["19:00-19:35", "19:50-"], "A has been firing again since 19:50."),
+        (["10:00-11:00"], ["10:00-11:00", "19:40-19:45"], "A fired again, last at 19:40, and resolved."),
+        (["19:00-"], [], "A is no longer reported."),
+    ],
+)
+def test_each_change_of_an_alert_is_one_sentence(before, after, said):
+    assert news(*(facts.evidence(*([series("A", *spans)] if spans else [])) for spans in (before, after))) == [said]
+
+
+def test_a_late_run_does_not_say_when_an_alert_resolved_after_the_shift():
+    late = facts.evidence(FIRING, now=at("23:00"), alertmanagers=[AlertmanagerState()])
+
+    (said,) = pull_request.news(facts.record_of(facts.evidence(FIRING)), facts.analysis.analyse(late))
+
+    assert plain(said).endswith(" has resolved.")
+
+
+def test_an_alert_that_spreads_is_news():
+    one, two = (series("A", start, instance=start) for start in ("19:00-", "19:50-"))
+    assert news(facts.evidence(one), facts.evidence(one, two)) == ["A changed: 2 of its 2 instances are firing."]
+
+
+def test_silences_that_come_and_go_are_news():
+    assert news(silenced(), silenced(at("23:00"))) == [
+        "NodeDiskFull has been firing since 10:41, and is silenced.",
+        "A silence on NodeDiskFull that ends at 23:00 will page if still firing.",
+    ]
+    assert news(silenced(at("23:00")), silenced(at("23:00", days=3))) == [
+        "The silence on NodeDiskFull no longer ends at 23:00: it was extended or removed."
+    ]
+    assert news(silenced(at("19:45")), silenced()) == ["NodeDiskFull is no longer silenced, and is firing."]
+
+
+def test_incidents_come_first_and_deploys_last():
+    after = facts.evidence(
+        series("A", "19:50-", severity="critical"),
+        deploys=(facts.deploy("checkout", "2.13.2", at("19:52"), outcome="rollback", author="carol"),),
+        incidents=(Incident(id="i", title="Cards fail", open=True),),
+    )
+    assert news(facts.evidence(), after) == [
+        "Incident “Cards fail” is open.",
+        "A (critical) has been firing since 19:50.",
+        "checkout was rolled back to 2.13.2 at 19:52 (carol).",
+    ]
+
+
+def test_a_source_that_fails_changes_nothing_but_is_named_beside_real_news():
+    down = {"alertmanagers": (), "gaps": (Gap(source="alertmanager", topic="live", error="Timeout: x"),)}
+    assert news(silenced(at("23:00")), facts.evidence(DISK, **down)) == []
+    assert news(silenced(at("23:00")), facts.evidence(DISK, series("A", "19:50-"), **down)) == [
+        "A has been firing since 19:50.",
+        "There may be more: alertmanager could not be read in full.",
+    ]

@@ -1,0 +1,3 @@
+from tests.history.conftest import folder, repo
+
+__all__ = ["folder", "repo"]

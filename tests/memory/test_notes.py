@@ -1,0 +1,123 @@
+import pytest
+
+from handoff.memory.writing import Remark
+from tests.support.oncall_repo import below, delete, fired, note, shift_id, swap
+
+
+def firing(number, *names):
+    return [fired(name, number, minutes=None) for name in names]
+
+
+def notes(pull):
+    return {name: said.text for name, said in pull.memory.notes.items()}
+
+
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        (below("### 1.", "", "Drain it."), {"Disk": "Drain it."}),
+        (below("| `Lag`", "Known."), {"Lag": "Known."}),
+        (below("| `Lag`", "", "After the table."), {}),
+        (note("About nothing."), {}),
+        (note("`Lag` and Disk share a host."), dict.fromkeys(("Disk", "Lag"), "`Lag` and Disk share a host.")),
+        (note("DiskFull, Disk_slow, disk and https://x.example/Lag are others."), {}),
+        (note("Lagが出たら再起動"), {"Lag": "Lagが出たら再起動"}),
+        (note("### Lag", "", "- Restart", "- Then wait", "", "### Other", "Unrelated"), {"Lag": "Restart; Then wait"}),
+        (note("- Lag: run", "  ```", "  kafka reset", "  ```", "- Unrelated"), {"Lag": "Lag: run; `kafka reset`"}),
+        (note("Lag is back, and", "the fix is merged."), {"Lag": "Lag is back, and the fix is merged."}),
+        (note("- [ ] Tune Lag"), {}),
+        (note("- [x] Tuned Lag"), {"Lag": "Tuned Lag"}),
+        (note("<!-- Lag -->"), {}),
+        (swap("paging receiver.", "paging receiver. It is the backup."), {"Disk": "It is the backup."}),
+        (swap("| `Lag` | **firing** |", "| `Lag` | **firing** (load test) |"), {"Lag": "(load test)"}),
+        (swap("### 2.", "### 3."), {}),
+        (swap("it is firing unsilenced, and routes", "it routes"), {}),
+    ],
+)
+def test_a_line_comes_back_with_the_alert_that_it_is_under_or_names(folder, edit, expected):
+    folder.draft(0, *firing(0, "Disk", "Lag")).edit("alice", edit).merge()
+    assert notes(folder.draft(1, *firing(1, "Disk", "Lag"))) == expected
+
+
+def test_an_answer_in_place_of_the_action_is_a_note_without_the_label(folder):
+    pull = folder.draft(0, *firing(0, "Disk"))
+    action = next(line for line in pull.draft.splitlines() if "If it pages" in line)
+    pull.edit("alice", swap(action, "- **If it pages:** drain the node.")).merge()
+    assert notes(folder.draft(1, *firing(1, "Disk"))) == {"Disk": "drain the node."}
+
+
+def test_a_note_that_comes_back_is_not_written_anew(folder):
+    folder.draft(0, *firing(0, "Disk")).edit("alice", note("Disk: drain it.")).merge()
+    folder.draft(1, *firing(1, "Disk")).edit("bob", note("Calm night.")).merge()
+    said = folder.draft(2, *firing(2, "Disk")).memory.notes["Disk"]
+    assert (said.shift, said.author) == (shift_id(0), "alice")
+
+
+def test_a_corrected_note_comes_back_without_its_old_signature(folder):
+    folder.draft(0, *firing(0, "Disk")).edit("alice", note("Disk: drain the node.")).merge()
+    folder.draft(1, *firing(1, "Disk")).edit("bob", swap("drain the", "cordon the")).merge()
+    assert notes(folder.draft(2, *firing(2, "Disk"))) == {"Disk": "Disk: cordon the node."}
+
+
+def test_the_note_of_the_latest_shift_wins_though_it_merged_first(folder):
+    first = folder.draft(0).edit("alice", note("NodeDown: old advice"))
+    folder.draft(1).edit("bob", note("NodeDown: new advice")).merge()
+    folder.quiet(range(2, 20))
+    first.merge()
+    folder.quiet([20])
+    assert notes(folder.draft(21, *firing(21, "NodeDown"))) == {"NodeDown": "NodeDown: new advice"}
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("LedgerDrift will fire", "LedgerDrift"),
+        ("Expect CPUHigh.", "CPUHigh"),
+        ("(ledger_drift)", "ledger_drift"),
+        ("`ledger-drift` is new", "ledger-drift"),
+        ("LedgerDrift: ignore", "LedgerDrift"),
+        ("LedgerDrift-related noise aside, LedgerDrift is fine", "LedgerDrift"),
+    ],
+)
+def test_a_line_comes_back_a_year_later_with_an_alert_that_had_never_fired(folder, line, name):
+    folder.draft(0).edit("alice", note(line)).merge()
+    folder.quiet([1, 100, 400])
+    said = folder.draft(730, *firing(730, name)).memory.notes[name]
+    assert (said.text, said.author) == (line, "alice")
+
+
+def test_a_note_in_an_open_pull_request_is_marked_and_linked(folder):
+    first = folder.draft(0).edit("alice", note("NodeDown: reboot"))
+    said = folder.draft(1, *firing(1, "NodeDown")).memory.notes["NodeDown"]
+    assert (said.unreviewed, said.url, said.author) == (True, first.url, "alice")
+    first.merge()
+    said = folder.draft(2, *firing(2, "NodeDown")).memory.notes["NodeDown"]
+    assert (said.unreviewed, said.url) == (False, None)
+
+
+def test_a_note_that_was_deleted_from_its_old_handoff_does_not_come_back(folder):
+    first = folder.draft(0).edit("alice", note("NodeDown: wrong advice")).merge()
+    folder.quiet([1, 30])
+    folder.commit("alice", {first.path: delete("wrong advice")(first.markdown)})
+    assert notes(folder.draft(31, *firing(31, "NodeDown"))) == {}
+
+
+def test_a_credential_in_a_note_or_task_reaches_no_later_record(folder):
+    folder.draft(0).edit("alice", note("NodeDown: use password=HunterTwo22", "- [ ] token=SesameOpen99")).merge()
+    for number in (1, 30, 31):
+        record = folder.draft(number, *firing(number, "NodeDown")).merge().record_text
+        assert "[redacted]" in record
+        assert "HunterTwo22" not in record
+        assert "SesameOpen99" not in record
+
+
+def test_in_a_storm_each_alert_is_held_only_against_the_lines_that_may_name_it(folder, monkeypatch):
+    names = [f"Lag{n}" for n in range(100)] + ["磁盘已满", "db:disk-full"]
+    folder.draft(0).edit("alice", note(*(f"- {name}: known" for name in names)))
+    asked, names_it = [], Remark.names
+    monkeypatch.setattr(Remark, "names", lambda remark, name: asked.append(name) or names_it(remark, name))
+
+    found = notes(folder.draft(1, *firing(1, *names)))
+
+    assert found == {name: f"{name}: known" for name in names}
+    assert len(asked) <= 2 * len(names)

@@ -1,0 +1,160 @@
+import asyncio
+import json
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from handoff.config import load_config
+from handoff.config.job import Job
+from handoff.tools.mcp_server import build_server
+from tests.support import remote_write
+from tests.support.facts import at
+from tests.support.servers import Alertmanager, Prometheus, free_port
+
+TOOLS = [
+    *("shift_alert_state", "silences_expiring_next_shift", "shift_deploys"),
+    *("get_burn_state", "draft_handoff", "search_handoffs"),
+]
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """Real servers, six hours into a day shift, whatever the time is."""
+    folder, now = tmp_path_factory.mktemp("site"), datetime.now(UTC).replace(second=0, microsecond=0)
+
+    def ago(hours):
+        return now - timedelta(hours=hours)
+
+    with Prometheus(folder / "prometheus") as prometheus, Alertmanager(folder / "alertmanager") as alertmanager:
+        remote_write.write(
+            prometheus,
+            remote_write.gauge("up", ago(8), now, job="api"),
+            remote_write.alert("Blip", (ago(3), ago(2.5))),
+            remote_write.alert("DiskFull", (ago(1), None), until=now, instance="db-1"),
+            remote_write.counter("requests_total", (ago(8), now, 100), code="200"),
+        )
+        alert = {
+            "labels": {"alertname": "DiskFull", "instance": "db-1"},
+            "annotations": {"summary": "Full.\U000e0041\u202e password=hunter2"},
+        }
+        alertmanager.post("alerts", [{**alert, "startsAt": ago(1).isoformat(), "endsAt": ago(-1).isoformat()}])
+        silence = {"matchers": [{"name": "alertname", "value": "DiskFull", "isRegex": False}], "createdBy": "alice"}
+        times = {"startsAt": now.isoformat(), "endsAt": ago(-9).isoformat()}
+        alertmanager.post("silences", {**silence, **times, "comment": "swap booked"})
+        deploy = {"app": "checkout", "version": "2.14.0", "deployed_at": ago(2).isoformat()}
+        (folder / "deploys.jsonl").write_text(json.dumps(deploy))
+        (folder / "handoffs").mkdir()
+        (folder / "handoffs/2020-01-06-day.md").write_text("# Handoff\n\nDrain the node, with token=hunter2.\n")
+        (folder / "handoff.toml").write_text(f"""
+            shifts = [{{name = "day", start = "{ago(6):%H:%M}"}}, {{name = "night", start = "{ago(-6):%H:%M}"}}]
+            prometheus = [{{url = "{prometheus.url}", params = {{key = "ours-in-the-address"}}}}]
+            alertmanager = [{{url = "{alertmanager.url}"}}]
+            deploys = [{{kind = "file", path = "deploys.jsonl"}}]
+            slos = [{{name = "api", objective = 99.9, bad = 'requests_total{{code="500"}}', total = "requests_total"}}]
+        """)
+        yield folder / "handoff.toml", f"{ago(6):%Y-%m-%d}-day"
+
+
+def test_a_real_client_lists_and_calls_every_tool_over_stdio(site, capfd):
+    config, shift = site
+    files = sorted(config.parent.glob("[!ap]*/**/*")) + sorted(config.parent.iterdir())
+
+    async def session():
+        command = StdioServerParameters(command=sys.executable, args=["-m", "handoff", "mcp", "--config", str(config)])
+        async with Client(command) as client:
+            arguments = {"search_handoffs": {"query": "drain"}}
+            return (await client.list_tools()).tools, [await client.call_tool(t, arguments.get(t, {})) for t in TOOLS]
+
+    tools, results = asyncio.run(session())
+    assert [tool.name for tool in tools] == TOOLS
+    assert all(tool.annotations.read_only_hint and "gaps" in tool.output_schema["properties"] for tool in tools)
+    assert [result.content for result in results if result.is_error] == []
+    alerts, silences, deploys, burn, draft, found = contents = [result.structured_content for result in results]
+    assert [content["gaps"] for content in contents] == [[]] * 6
+    assert {content["shift"]["id"] for content in contents[:5]} == {shift}
+    assert [(a["name"], a["state"]) for a in alerts["alerts"]] == [("DiskFull", "silenced"), ("Blip", "resolved")]
+    assert alerts["alerts"][0]["summary"] == "Full. password=[redacted]"
+    assert [(s["alert_names"], s["verdict"]) for s in silences["silences"]] == [(["DiskFull"], "will_page")]
+    assert [(d["app"], d["version"]) for d in deploys["deploys"]] == [("checkout", "2.14.0")]
+    assert [(b["name"], b["consumed"]) for b in burn["budgets"]] == [("api", 0)]
+    assert "DiskFull" in draft["watch_items"][0]["what"]
+    assert "2.14.0" in draft["markdown"]
+    assert [(hit["shift"], hit["line"]) for hit in found["hits"]] == [("2020-01-06-day", 3)]
+    assert "hunter2" not in str(contents)
+    assert "ours-in-the-address" not in capfd.readouterr().err
+    assert sorted(config.parent.glob("[!ap]*/**/*")) + sorted(config.parent.iterdir()) == files
+
+
+def serve(config, clock=lambda: datetime.now(UTC)):
+    server = build_server(Job(load_config(config, {}), {}, at("00:00")), clock)
+
+    async def session(tool, arguments):
+        async with Client(server) as client:
+            return await client.call_tool(tool, arguments)
+
+    return lambda tool, **arguments: asyncio.run(session(tool, arguments))
+
+
+@pytest.fixture
+def unreachable(tmp_path, monkeypatch):
+    monkeypatch.setattr("handoff.system.http.ATTEMPTS", 1)
+    (tmp_path / "handoff.toml").write_text(f'[[alertmanager]]\nurl = "http://127.0.0.1:{free_port()}"\n')
+    return tmp_path / "handoff.toml"
+
+
+def test_a_list_can_be_narrowed_and_says_what_it_left_out(site):
+    call = serve(site[0])
+    cut, named = (call("shift_alert_state", **only).structured_content for only in ({"limit": 1}, {"alert": "Blip"}))
+    assert ([alert["name"] for alert in cut["alerts"]], cut["left_out"]) == (["DiskFull"], 1)
+    assert ([alert["name"] for alert in named["alerts"]], named["left_out"]) == (["Blip"], 0)
+
+
+def test_the_clock_is_read_on_every_call_and_a_shift_can_be_named(unreachable):
+    call = serve(unreachable, iter([at("09:00"), at("21:00"), at("21:00")]).__next__)
+    results = [call("shift_deploys"), call("shift_deploys"), call("shift_deploys", shift="2026-02-27-night")]
+    shifts = [result.structured_content["shift"]["id"] for result in results]
+    assert shifts == ["2026-03-02-day", "2026-03-02-night", "2026-02-27-night"]
+
+
+def test_an_empty_result_says_what_could_not_be_seen(unreachable):
+    call = serve(unreachable)
+
+    def gaps(tool, **arguments):
+        found = call(tool, **arguments).structured_content["gaps"]
+        return {(gap["source"], gap["error"].partition(":")[0]) for gap in found}
+
+    assert gaps("shift_alert_state") == {("alertmanager", "ConnectError"), ("prometheus", "NotConfigured")}
+    assert gaps("shift_deploys") == {("deploys", "NotConfigured")}
+    assert gaps("get_burn_state") == {("slos", "NotConfigured")}
+    assert gaps("draft_handoff") == {("alertmanager", "ConnectError")}
+    assert gaps("search_handoffs", query="disk") == {("handoffs", "NotFound")}
+
+
+def test_a_tool_asks_no_source_that_it_does_not_need(tmp_path, httpserver):
+    (tmp_path / "handoff.toml").write_text(f'[[alertmanager]]\nurl = "{httpserver.url_for("/")}"\n')
+    assert not serve(tmp_path / "handoff.toml")("shift_deploys").is_error
+    assert httpserver.log == []
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "said"),
+    [
+        ("shift_deploys", {"shift": "../yesterday"}, "The shift that is due now is"),
+        ("draft_handoff", {"shift": "2999-01-01-day"}, "has not started yet"),
+        ("shift_alert_state", {"limit": 0}, "greater than or equal to 1"),
+        ("search_handoffs", {}, "Give query, alert or human"),
+    ],
+)
+def test_bad_arguments_get_an_error_that_says_what_to_do(unreachable, tool, arguments, said):
+    result = serve(unreachable)(tool, **arguments)
+    assert result.is_error
+    assert said in result.content[0].text
+
+
+def test_without_the_extra_the_command_says_how_to_get_it(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mcp", None)
+    result = cli("mcp")
+    assert (result.code, result.out) == (2, "")
+    assert "'.[mcp]'" in result.err
