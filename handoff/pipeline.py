@@ -1,12 +1,14 @@
-"""The way of one handoff: sources → analysis → compose → document → publish."""
+"""The way of one handoff: sources → analysis → compose → document → record → publish → verify."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from handoff import analysis, compose, document, sources
 from handoff.config.job import Job
 from handoff.document.record import build_record
-from handoff.domain.errors import UsageError, describe
+from handoff.domain.errors import HandoffError, UsageError, describe
 from handoff.domain.evidence import Evidence, Gap
 from handoff.domain.findings import Findings
 from handoff.domain.handoff import Handoff
@@ -14,6 +16,12 @@ from handoff.domain.memory import Carried, Review
 from handoff.domain.record import Record
 from handoff.domain.shifts import Shift
 from handoff.memory.past import Past
+from handoff.publish import heartbeat
+from handoff.publish.delivery import Delivery, F, Publication, Withheld
+from handoff.publish.forges.base import Forge
+from handoff.publish.retry import Retry
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -61,3 +69,36 @@ def write_record(job: Job, gathered: Gathered, *, use_model: bool) -> Record:
     """The draft, and all else that is committed with it."""
     handoff = write(job, gathered.findings, use_model=use_model)
     return build_record(handoff, analysis.relevant(gathered.evidence, gathered.findings), gathered.carried)
+
+
+def run(job: Job, forge: Forge, shift: Shift, *, use_model: bool, strict: bool) -> Delivery:
+    write = partial(write_record, job, use_model=use_model)
+    return deliver(job, forge, shift, partial(gather, job, shift), write, strict=strict)
+
+
+def deliver(
+    job: Job,
+    forge: Forge,
+    shift: Shift,
+    gather: Callable[[Sequence[Review], Sequence[Gap]], F],
+    write: Callable[[F], Record],
+    *,
+    strict: bool = False,
+    retry: Retry | None = None,
+) -> Delivery:
+    """Raises only UsageError: any other failure is a Delivery with the status "failed"."""
+    publication = Publication(job, forge, shift, gather, write, strict, retry or Retry())
+    try:
+        status = publication.settle()  # gathers, writes, commits and opens, as far as an earlier run has not
+        if status == "closed":
+            log.warning("The pull request for %s was closed without a merge, and is left so.", shift.id)
+            return publication.outcome(status)
+        publication.read_back()
+        faults = (*publication.announce(status), *heartbeat.ping(job))
+        return replace(publication.outcome(status), verified=True, faults=faults)
+    except UsageError:
+        raise
+    except Withheld as error:
+        return publication.outcome("withheld", error=str(error))
+    except HandoffError as error:
+        return publication.outcome("failed", error=f"The handoff for {shift.id} was not delivered: {error}")

@@ -24,7 +24,7 @@ def analyse(evidence: Evidence) -> Findings:
         character=character.character(survey),
         alerts=alerts,
         silences=forecast.forecast(survey),
-        blankets=broad_silences.blankets(survey),
+        broad_silences=broad_silences.broad_silences(survey),
         deploys=tuple(d for d in deploys if d.deployed_at >= evidence.window.since or d.id in cited),
         incidents=evidence.incidents,
         correlations=correlations,

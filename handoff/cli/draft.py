@@ -36,18 +36,18 @@ def draft(app: App, shift: str | None, no_model: bool, strict: bool, evidence: P
     # With a gap, --strict prints nothing whatever the model says, so it is not asked.
     use_model = not no_model and not (strict and gathered.findings.gaps)
     handoff = pipeline.write(app.job, gathered.findings, use_model=use_model)
-    if strict and handoff.problems:
-        app.fail(f"The handoff is withheld by --strict: {'; '.join(handoff.problems)}", gaps=gathered.findings.gaps)
+    if strict and handoff.faults:
+        app.fail(f"The handoff is withheld by --strict: {'; '.join(handoff.faults)}", gaps=gathered.findings.gaps)
         return FAILED
-    for problem in handoff.problems:
-        log.warning("%s", problem)
+    for fault in handoff.faults:
+        log.warning("%s", fault)
     if app.as_json:
         from handoff.document.report import draft_json
 
         app.print_json(draft_json(handoff))
     else:
         app.print(handoff.markdown)
-    return DEGRADED if handoff.problems else DONE
+    return DEGRADED if handoff.faults else DONE
 
 
 def _replay(app: App, path: Path, shift: str | None) -> pipeline.Gathered:

@@ -186,7 +186,7 @@ def _habits(app: App, archive: Archive, since: date | None, until: date | None) 
     return DONE
 
 
-def _log_row(entry: log.Entry) -> list[Span]:
+def _log_row(entry: log.LogEntry) -> list[Span]:
     if entry.character is None:
         return [(entry.shift, "cyan"), "", "", (f"{entry.record} record", "dim"), one_line(entry.headline, 200)]
     edits: Span = f"+{entry.added} -{entry.removed}" if entry.added or entry.removed else ("unedited", "dim")

@@ -28,8 +28,8 @@ def merged(app: App, name: str) -> int:
             remedy="Pass the right team's config with --config.",
         )
     approval = announce_merge(job, open_forge(job), job.config.schedule.choose(shift_id, job.now))
-    for problem in approval.problems:
-        log.warning("%s", problem)
+    for fault in approval.faults:
+        log.warning("%s", fault)
     fields = {
         "shift": shift_id,
         "status": "merged",
@@ -38,7 +38,7 @@ def merged(app: App, name: str) -> int:
         "path": layout.markdown(shift_id),
         "character": approval.character,
     }
-    flags = {"verified": "true", "degraded": str(bool(approval.problems)).lower()}
+    flags = {"verified": "true", "degraded": str(bool(approval.faults)).lower()}
     actions.report(app, {name: value or "" for name, value in fields.items()} | flags, approval.comment)
     if app.as_json:
         names = ("merged_by", "by_outgoing_engineer", "edited", "added", "removed")
@@ -46,7 +46,7 @@ def merged(app: App, name: str) -> int:
     else:
         merger = plain(pull_request.merger(approval.shift, approval.merged_by))
         app.print(f"{shift_id}: {merger} {_edits(approval)} {approval.url or ''}".rstrip())
-    return DEGRADED if approval.problems else DONE
+    return DEGRADED if approval.faults else DONE
 
 
 def _edits(approval: Approval) -> str:

@@ -10,7 +10,7 @@ from handoff.cli.app import DEGRADED, DONE, FAILED, App, command
 from handoff.document import escape
 from handoff.domain.errors import UsageError
 from handoff.domain.prose import code, link, prose
-from handoff.publish.delivery import Delivery, deliver
+from handoff.publish.delivery import Delivery
 from handoff.publish.forges import open_forge
 
 log = logging.getLogger(__name__)
@@ -36,38 +36,31 @@ def run(app: App, shift_id: str | None, no_model: bool, strict: bool) -> int:
     try:
         job = app.job
         shift = job.config.schedule.choose(shift_id, job.now)
-        delivery = deliver(
-            job,
-            open_forge(job),
-            shift,
-            lambda reviews, gaps: pipeline.gather(job, shift, reviews, gaps),
-            lambda gathered: pipeline.write_record(job, gathered, use_model=not no_model),
-            strict=strict,
-        )
+        delivery = pipeline.run(job, open_forge(job), shift, use_model=not no_model, strict=strict)
     except UsageError:
         actions.report(app, {"status": "failed", "verified": "false"}, "")
         raise
-    for problem in delivery.problems:
-        log.warning("%s", problem)
+    for fault in delivery.faults:
+        log.warning("%s", fault)
     fields = {name: getattr(delivery, name) for name in ("shift", "status", "url", "branch", "path", "verified")}
-    fields |= {"character": delivery.record and delivery.record.character, "degraded": bool(delivery.problems)}
+    fields |= {"character": delivery.record and delivery.record.character, "degraded": bool(delivery.faults)}
     outputs = {name: str(value).lower() if isinstance(value, bool) else value or "" for name, value in fields.items()}
     actions.report(app, outputs, _summary(app, delivery))
     if delivery.error:
         app.fail(delivery.error, **fields)
         return FAILED
     if app.as_json:
-        app.print_json({**fields, "problems": [job.redactor.text(problem) for problem in delivery.problems]})
+        app.print_json({**fields, "problems": [job.redactor.text(fault) for fault in delivery.faults]})
     else:
         where = delivery.url or (delivery.path if delivery.status == "merged" else f"branch {delivery.branch}")
         app.print(f"The handoff for {delivery.shift} {_WORDS[delivery.status]}: {where}")
-    return DEGRADED if delivery.problems else DONE
+    return DEGRADED if delivery.faults else DONE
 
 
 def _summary(app: App, delivery: Delivery) -> str:
     name = link(f"The handoff for {delivery.shift}", delivery.url)
     parts = [f"**{escape.markdown(prose(name, ' ', _WORDS[delivery.status], '.'))}**"]
-    troubles = filter(None, [delivery.error, *delivery.problems])
+    troubles = filter(None, [delivery.error, *delivery.faults])
     parts.append("\n".join(f"- {escape.markdown(code(app.job.redactor.text(trouble)))}" for trouble in troubles))
     # When the forge failed, this is the only place where the draft can be read.
     if delivery.record and delivery.status in ("created", "refreshed", "failed"):

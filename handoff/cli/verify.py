@@ -14,7 +14,7 @@ from handoff.document.wording import count
 from handoff.publish import verify
 from handoff.publish.audit import Audit, State, audit
 from handoff.publish.forges import open_forge
-from handoff.publish.retry import Patience
+from handoff.publish.retry import Retry
 
 
 @command("verify")
@@ -23,7 +23,7 @@ def verify_command(app: App, shift_id: str | None) -> int:
     """Check a shift's branch, files, pull request and review request. By default, the shift that is due."""
     job, layout = app.job, app.job.config.layout
     shift = job.config.schedule.choose(shift_id, job.now)
-    found, checks = verify.verify(open_forge(job), layout, shift, Patience())
+    found, checks = verify.verify(open_forge(job), layout, shift, Retry())
     failed = verify.failures(checks)
     fields = {
         "shift": shift.id,

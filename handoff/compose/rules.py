@@ -220,8 +220,8 @@ def _calm(say: Phrases, resolved: Sequence[Prose]) -> Iterator[Prose]:
     over = [name(group.name) for group in findings.groups.values() if group.state == "resolved"]
     if over:
         yield resolved[0] if resolved else prose(listing(over, most=2), " fired and resolved")
-    if findings.blankets:
-        yield prose("a silence is hiding ", say.names(findings.blankets[0].alerts, most=2))
+    if findings.broad_silences:
+        yield prose("a silence is hiding ", say.names(findings.broad_silences[0].alerts, most=2))
     elif firing and over:
         yield prose("nothing is paging now")
     elif firing:

@@ -10,7 +10,7 @@ from handoff.document.phrases import Phrases, name, person, sentence
 from handoff.document.rows import Row
 from handoff.document.timeline import timeline
 from handoff.document.wording import count
-from handoff.domain.findings import STATES_BY_URGENCY, AlertGroup, Blanket, Budget, Findings, Forecast
+from handoff.domain.findings import STATES_BY_URGENCY, AlertGroup, BroadSilence, Budget, Findings, Forecast
 from handoff.domain.handoff import Composition, Line, WatchItem
 from handoff.domain.prose import Prose, code, join, link, listing, plain, prose, with_code_spans
 from handoff.domain.text import one_line
@@ -97,7 +97,7 @@ class Page:
         items = shown_items(say, composition)
         self.watch = [_item(item) for item in items[: max(3, room // 4)]]
         self.more_to_watch = len(items) - len(self.watch)
-        self.blankets = [self._blanket(blanket) for blanket in self.findings.blankets[: max(3, room // 4)]]
+        self.blankets = [self._blanket(blanket) for blanket in self.findings.broad_silences[: max(3, room // 4)]]
         self.timeline = timeline(say) if room >= 40 else None
 
     @property
@@ -247,7 +247,7 @@ class Page:
         reason = prose("if still firing") if urgent else prose(one_line(silence.reason, 200))
         return SilenceRow(Row(subject, line), _VERDICTS[silence.verdict], urgent, reason)
 
-    def _blanket(self, blanket: Blanket) -> Row:
+    def _blanket(self, blanket: BroadSilence) -> Row:
         say = self._say
         kind = " and ".join(word for word, applies in (("broad", blanket.broad), ("old", blanket.old)) if applies)
         dates = f"since {say.clock.at(blanket.starts_at)}, until {say.clock.at(blanket.ends_at)}"

@@ -7,7 +7,7 @@ from functools import cached_property
 from handoff.document.wording import Clock, count, duration, percent, rate, times
 from handoff.domain.base import Span
 from handoff.domain.changes import Deploy, Incident
-from handoff.domain.findings import Action, Alert, AlertGroup, Blanket, Budget, Correlation, Findings, Forecast
+from handoff.domain.findings import Action, Alert, AlertGroup, BroadSilence, Budget, Correlation, Findings, Forecast
 from handoff.domain.memory import Remembered
 from handoff.domain.prometheus import Episode
 from handoff.domain.prose import Prose, code, join, link, listing, prose, quote, with_code_spans
@@ -175,7 +175,7 @@ class Phrases:
 
     # Silences
 
-    def matchers(self, silence: Forecast | Blanket, *, most: int = 4) -> Prose:
+    def matchers(self, silence: Forecast | BroadSilence, *, most: int = 4) -> Prose:
         ordered = sorted(silence.matchers, key=lambda matcher: matcher.name != "alertname")
         shown = [code(one_line(str(matcher), _LONGEST_NAME + 20)) for matcher in ordered[:most]]
         return join(", ", [*shown, "…" * (len(ordered) > most)]) or prose("a silence with no matchers")

@@ -52,7 +52,7 @@ class Policy(Frozen):
         return any(fnmatchcase(alert_name, pattern) for pattern in self.hidden_alerts)
 
 
-class Reading(Frozen):
+class Collected(Frozen):
     """What one source returns."""
 
     histories: tuple[AlertHistory, ...] = ()
@@ -66,7 +66,7 @@ class Reading(Frozen):
     remarks: tuple[str, ...] = ()  # whole sentences that are worth knowing and are no gap
 
 
-class Evidence(Reading):
+class Evidence(Collected):
     window: Window
     layout: Layout = Layout()
     policy: Policy = Policy()

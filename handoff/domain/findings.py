@@ -59,7 +59,7 @@ class Forecast(Frozen):
     deciding: tuple[str, ...] = ()  # those that earned the verdict
 
 
-class Blanket(Frozen):
+class BroadSilence(Frozen):
     """A very broad or very old silence that is hiding a paging alert."""
 
     id: str  # Alertmanager's
@@ -149,7 +149,7 @@ class Findings(Frozen):
     character: Character
     alerts: tuple[Alert, ...] = ()
     silences: tuple[Forecast, ...] = ()  # soonest first
-    blankets: tuple[Blanket, ...] = ()
+    broad_silences: tuple[BroadSilence, ...] = ()
     deploys: tuple[Deploy, ...] = ()  # newest first
     incidents: tuple[Incident, ...] = ()
     correlations: tuple[Correlation, ...] = ()
@@ -159,6 +159,11 @@ class Findings(Frozen):
     sources: tuple[Source, ...] = ()
     gaps: tuple[Gap, ...] = ()
     remarks: tuple[str, ...] = ()
+
+    @property
+    def blankets(self) -> tuple[BroadSilence, ...]:
+        """The name under which teams' templates know them."""
+        return self.broad_silences
 
     @cached_property
     def alerts_by_id(self) -> dict[str, Alert]:

@@ -56,7 +56,7 @@ class Handoff(Frozen):
     lines: tuple[Line, ...]  # one for each line of `markdown`
 
     @property
-    def problems(self) -> tuple[str, ...]:
+    def faults(self) -> tuple[str, ...]:
         """Why the handoff is degraded; empty when it is not."""
         gaps = tuple(f"{gap.where}: {gap.error}" for gap in self.findings.gaps)
         model = (f"model: {self.composition.why_rules}",) if self.composition.model_failed else ()

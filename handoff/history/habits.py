@@ -11,7 +11,7 @@ from handoff.domain.base import Frozen
 from handoff.domain.handoff import Line
 from handoff.memory import markup
 from handoff.memory.archive import Archive
-from handoff.memory.handoff_file import Page
+from handoff.memory.handoff_file import HandoffFile
 from handoff.memory.writing import read_writing, replacements
 
 Kind = Literal["alert", "deploys", "incidents", "budgets", "line", "app", "section", "model"]
@@ -67,7 +67,7 @@ class _Seen(NamedTuple):
 def habits(archive: Archive, shift_ids: Iterable[str]) -> Habits:
     """`shift_ids` are oldest first."""
     compared: list[str] = []
-    edited: list[Page] = []
+    edited: list[HandoffFile] = []
     names: set[str] = set()
     for page in map(archive.read, shift_ids):
         if page.head:
@@ -86,7 +86,7 @@ def habits(archive: Archive, shift_ids: Iterable[str]) -> Habits:
     )
 
 
-def _tally(found: Iterable[tuple[Page, _Seen]]) -> list[tuple[_Seen, list[str]]]:
+def _tally(found: Iterable[tuple[HandoffFile, _Seen]]) -> list[tuple[_Seen, list[str]]]:
     """The latest of each habit, with its shifts; the commonest first."""
     by_subject: dict[tuple[Kind, str], dict[str, _Seen]] = {}
     for page, seen in found:
@@ -100,7 +100,7 @@ def _habit(seen: _Seen, shifts: list[str], advice: str, config: str | None) -> H
     return Habit(kind=seen.kind, subject=subject, shifts=tuple(shifts), example=seen.line, advice=advice, config=config)
 
 
-def _additions(page: Page, names: set[str]) -> Iterator[_Seen]:
+def _additions(page: HandoffFile, names: set[str]) -> Iterator[_Seen]:
     writing = read_writing(page)
     for remark in writing.all_remarks:
         about = [_Seen("alert", name, remark.text) for name in sorted({*remark.under, *filter(remark.names, names)})]
@@ -109,7 +109,7 @@ def _additions(page: Page, names: set[str]) -> Iterator[_Seen]:
     yield from (_Seen("line", _shape(box.text), box.text) for box in writing.boxes if not box.signed)
 
 
-def _deletions(page: Page) -> Iterator[_Seen]:
+def _deletions(page: HandoffFile) -> Iterator[_Seen]:
     changed = set(replacements(page).values())
     gone = set(page.alignment.removed) - changed
     staying = {name for n in changed.union(page.alignment.kept.values()) for name in page.drafted_line(n).alerts}

@@ -7,10 +7,10 @@ from handoff.domain.findings import Character
 from handoff.domain.prose import plain
 from handoff.memory import markup
 from handoff.memory.archive import Archive
-from handoff.memory.handoff_file import Page
+from handoff.memory.handoff_file import HandoffFile
 
 
-class Entry(Frozen):
+class LogEntry(Frozen):
     """All but the headline is None where there is no record to read."""
 
     shift: str
@@ -26,13 +26,13 @@ class Entry(Frozen):
     removed: int | None = None
 
 
-def entry(archive: Archive, shift_id: str) -> Entry:
+def entry(archive: Archive, shift_id: str) -> LogEntry:
     page = archive.read(shift_id)
     head, edits = page.head, page.edits
     if head is None or edits is None:
         record: Literal["missing", "broken"] = "broken" if page.has_record else "missing"
-        return Entry(shift=shift_id, path=page.path, record=record, headline=_headline(page) or _first_words(page))
-    return Entry(
+        return LogEntry(shift=shift_id, path=page.path, record=record, headline=_headline(page) or _first_words(page))
+    return LogEntry(
         shift=shift_id,
         path=page.path,
         record="read",
@@ -48,11 +48,11 @@ def entry(archive: Archive, shift_id: str) -> Entry:
     )
 
 
-def _headline(page: Page) -> str:
+def _headline(page: HandoffFile) -> str:
     bold = (line for line in page.lines[:20] if line.startswith("**") and line.rstrip(" ✦").endswith("**"))
     return markup.unescape(next(bold, "").rstrip(" ✦")[2:-2]).replace("`", "")
 
 
-def _first_words(page: Page) -> str:
+def _first_words(page: HandoffFile) -> str:
     by_kind = dict(reversed(list(zip(page.kinds, page.lines, strict=True))))
     return markup.unescape(markup.item(by_kind.get("text") or by_kind.get("heading", "").lstrip("# ")).text)

@@ -16,7 +16,7 @@ from handoff.domain.handoff import Origin
 from handoff.memory import markup
 from handoff.memory.archive import Archive
 from handoff.memory.authors import Authors
-from handoff.memory.handoff_file import Page
+from handoff.memory.handoff_file import HandoffFile
 from handoff.memory.writing import read_writing
 
 DEFAULT_LIMIT = 200
@@ -37,7 +37,7 @@ class Hit(Frozen):
     author: str | None = None
 
 
-class Found(Frozen):
+class Results(Frozen):
     hits: tuple[Hit, ...]  # newest shift first
     more: bool = False  # the limit cut the list short
 
@@ -60,7 +60,7 @@ def search(
     since: date | None = None,
     until: date | None = None,
     limit: int | None = DEFAULT_LIMIT,
-) -> Found:
+) -> Results:
     """Lines that hold every word of `query`, in any case; words in double quotes must stand together.
 
     `alert` keeps the lines that name it and those that people wrote under it. A limit of None or 0 is no limit.
@@ -73,7 +73,7 @@ def search(
     wanted = _pattern(query) if query and regex else _words(query or "", phrase=phrase)
     searcher = _Searcher(Archive(config), wanted, alert, human or bool(author), author)
     hits = tuple(islice(searcher.hits(since, until), limit + 1 if limit else None))
-    return Found(hits=hits[: limit or None], more=bool(limit and len(hits) > limit))
+    return Results(hits=hits[: limit or None], more=bool(limit and len(hits) > limit))
 
 
 class _Searcher:
@@ -114,7 +114,7 @@ class _Searcher:
         place = text.find(self._alert or "")
         return place >= 0 and bool(self._name and self._name.search(text, place))
 
-    def _hits_in(self, page: Page) -> Iterator[Hit]:
+    def _hits_in(self, page: HandoffFile) -> Iterator[Hit]:
         for position in self._positions(page):
             origin = page.origin(position)
             if self._human and page.only_ticked(position):
@@ -126,7 +126,7 @@ class _Searcher:
                 text = page.lines[position]
                 yield Hit(shift=page.id, path=page.path, line=position + 1, text=text, origin=origin, author=author)
 
-    def _positions(self, page: Page) -> Iterator[int]:
+    def _positions(self, page: HandoffFile) -> Iterator[int]:
         remarks = read_writing(page).remarks if self._alert else ()
         under = {remark.position for remark in remarks if remark.names(self._alert or "")}
         for position, line in enumerate(page.lines):

@@ -15,7 +15,7 @@ from handoff.document.record import read_head
 from handoff.domain.errors import SourceError, UsageError
 from handoff.domain.record import RecordHead
 from handoff.domain.shifts import Slot
-from handoff.memory.handoff_file import Page
+from handoff.memory.handoff_file import HandoffFile
 from handoff.system.textfile import decode
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class Archive:
         self.config = config
         self.root = config.repository
         self._slots = {slot.name: slot for slot in config.schedule.slots}
-        self._pages: dict[str, Page] = {}
+        self._pages: dict[str, HandoffFile] = {}
         self._heads: dict[str, RecordHead | None] = {}
 
     @cached_property
@@ -102,15 +102,15 @@ class Archive:
     def path(self, shift_id: str) -> str:
         return f"{self.folders[shift_id]}/{shift_id}.md".removeprefix("./")
 
-    def page(self, shift_id: str) -> Page:
+    def page(self, shift_id: str) -> HandoffFile:
         if shift_id not in self._pages:
             self._pages[shift_id] = self.read(shift_id)
         return self._pages[shift_id]
 
-    def read(self, shift_id: str) -> Page:
+    def read(self, shift_id: str) -> HandoffFile:
         """Like `page`, but keeps nothing: for a pass over many handoffs."""
         head = self._heads[shift_id] if shift_id in self._heads else self._read_head(shift_id)
-        return Page(shift_id, self.text(shift_id), head, self.path(shift_id), shift_id in self.recorded)
+        return HandoffFile(shift_id, self.text(shift_id), head, self.path(shift_id), shift_id in self.recorded)
 
     def head(self, shift_id: str) -> RecordHead | None:
         if shift_id not in self._heads:

@@ -10,7 +10,7 @@ from handoff.domain.memory import Review
 from handoff.memory.archive import Archive
 from handoff.memory.commits import Change, Commits, Identity, Log, is_bot
 from handoff.memory.edits import key, split
-from handoff.memory.handoff_file import Page
+from handoff.memory.handoff_file import HandoffFile
 
 _GITHUB_ADDRESS = re.compile(r"(?i)(?:[0-9]+\+)?([^@]+)@users\.noreply\.github\.com")
 # A commit that makes more handoffs than this is an import, by someone who need not have written them.
@@ -43,12 +43,12 @@ class Authors:
         self._reviewed: dict[str, set[str]] = {}  # the lines of each pull request
         self.known: dict[str, str] = {}  # by line id
 
-    def prepare(self, pages: Iterable[Page]) -> None:
+    def prepare(self, pages: Iterable[HandoffFile]) -> None:
         """Asks git about many pages at once."""
         unknown = [p for p in pages if any(p.line_id(n) not in self.known for n in p.alignment.added)]
         self._commits.load(change for page in unknown for change in self._history(page))
 
-    def of(self, page: Page, position: int) -> str | None:
+    def of(self, page: HandoffFile, position: int) -> str | None:
         if page.head and position in page.alignment.kept:
             return page.source(position).author
         line_id = page.line_id(position)
@@ -65,7 +65,7 @@ class Authors:
         """The name on the forge, where `[people]` ties this one to it."""
         return self._people.get(name.removeprefix("@").casefold(), name.removeprefix("@"))
 
-    def _history(self, page: Page) -> list[Change]:
+    def _history(self, page: HandoffFile) -> list[Change]:
         """Reads back only to the commit that made the file: in a folder of ten years, each one takes milliseconds."""
         newer = len(self._names) - bisect_left(self._names, page.id[:10])
         while page.path and not self._log.complete and max(self._depth, newer) < self._most:
@@ -79,7 +79,7 @@ class Authors:
     def _names(self) -> list[str]:
         return sorted(self._archive.folders)
 
-    def _from_git(self, page: Page, position: int) -> str | None:
+    def _from_git(self, page: HandoffFile, position: int) -> str | None:
         changes = self._history(page)
         self._commits.load(changes)
         writers = {
@@ -87,7 +87,7 @@ class Authors:
         }
         return writers.pop() if len(writers) == 1 else None
 
-    def _writer(self, page: Page, change: Change) -> str | None:
+    def _writer(self, page: HandoffFile, change: Change) -> str | None:
         # A commit that holds both the draft and a person's line is a squash. Its author is whoever opened or merged
         # the pull request, so only its trailers can say who wrote. Without a record, a line may be the draft's own.
         squashed = page.drafted and not (page.head and change.co_authors)
@@ -96,7 +96,7 @@ class Authors:
         people = {self._name(person) for person in (change.author, *change.co_authors) if not person.is_bot}
         return people.pop() if len(people) == 1 else None
 
-    def _from_forge(self, page: Page, position: int) -> str | None:
+    def _from_forge(self, page: HandoffFile, position: int) -> str | None:
         review = self._reviews.get(page.id)
         if not review or (page.drafted and not page.head):
             return None

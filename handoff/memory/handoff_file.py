@@ -16,7 +16,7 @@ _DRAFT_MARKS = (NOTES_HINT, "Only what is monitored appears here")
 
 
 @dataclass(frozen=True, eq=False)
-class Page:
+class HandoffFile:
     id: str
     text: str
     head: RecordHead | None = None

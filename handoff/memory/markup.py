@@ -26,7 +26,7 @@ _PIECE = re.compile(rf"[{_EDGE}]+|.")
 _SIGNATURE = re.compile(r" ?\((?:[^()]{0,200}, )?open since [^()]*(?:\([^()]*\)[^()]*)?\)")
 
 
-class Item(NamedTuple):
+class ListItem(NamedTuple):
     """A line without its list marker and task box."""
 
     text: str
@@ -34,11 +34,11 @@ class Item(NamedTuple):
     ticked: bool | None  # None: it has no box
 
 
-def item(line: str) -> Item:
+def item(line: str) -> ListItem:
     marker = _MARKER.match(line)
     rest = line[marker.end() :] if marker else line.lstrip("> \t")
     box = _BOX.match(rest) if marker else None
-    return Item(rest[box.end() if box else 0 :].strip(), bool(marker), bool(box[1]) if box else None)
+    return ListItem(rest[box.end() if box else 0 :].strip(), bool(marker), bool(box[1]) if box else None)
 
 
 def kinds(lines: Sequence[str]) -> Iterator[Kind]:

@@ -8,7 +8,7 @@ from handoff.domain.memory import Carried, Note
 from handoff.memory import markup
 from handoff.memory.archive import Archive
 from handoff.memory.authors import Authors
-from handoff.memory.handoff_file import Page
+from handoff.memory.handoff_file import HandoffFile
 from handoff.memory.writing import Remark, Writing
 from handoff.system.redact import Redactor
 
@@ -23,7 +23,7 @@ class NoteIndex:
         self._archive = archive
         self._redactor = redactor
 
-    def apply(self, page: Page, writing: Writing, names: Collection[str]) -> None:
+    def apply(self, page: HandoffFile, writing: Writing, names: Collection[str]) -> None:
         """`names` are known to be alerts."""
         named = defaultdict(list)
         for name in sorted({*names, *self._alerts}) if writing.remarks or writing.comments else ():
@@ -59,7 +59,7 @@ def comment_on(name: str, comments: Iterable[Note]) -> Note | None:
     return about[-1].model_copy(update={"alerts": (name,)}) if about else None
 
 
-def note_on(name: str, page: Page, writing: Writing, authors: Authors) -> Note | None:
+def note_on(name: str, page: HandoffFile, writing: Writing, authors: Authors) -> Note | None:
     """All that people wrote about an alert in one handoff, as one note."""
     remarks = [remark for remark in writing.about(name) if remark.position >= 0]  # the others are comments
     if not remarks:

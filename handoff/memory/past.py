@@ -18,7 +18,7 @@ from handoff.domain.shifts import Previous, Shift
 from handoff.memory import comments
 from handoff.memory.archive import Archive, is_dated, usable_head
 from handoff.memory.authors import Authors
-from handoff.memory.handoff_file import Page
+from handoff.memory.handoff_file import HandoffFile
 from handoff.memory.markup import whole_name
 from handoff.memory.notes import NoteIndex, comment_on, note_on
 from handoff.memory.tasks import Tasks
@@ -113,7 +113,7 @@ class Past:
     def _is_earlier(self, shift_id: str) -> bool:
         return shift_id != self._shift.id and self._archive.start(shift_id) < self._shift.start
 
-    def _page(self, shift_id: str) -> Page:
+    def _page(self, shift_id: str) -> HandoffFile:
         return self._unmerged.get(shift_id) or self._archive.page(shift_id)
 
     def _head(self, shift_id: str) -> RecordHead | None:
@@ -144,7 +144,7 @@ class Past:
 
     # Tasks and notes
 
-    def _replay(self, page: Page, tasks: Tasks) -> None:
+    def _replay(self, page: HandoffFile, tasks: Tasks) -> None:
         def withdrawn(task: Task) -> bool:
             if task.shift in self._closed:
                 return page.unreviewed  # once a merged handoff shows the task, it stands on its own
@@ -169,7 +169,7 @@ class Past:
         return fresh
 
     def _notes(
-        self, names: Collection[str], fresh: list[Note], recent: list[Page], index: NoteIndex, authors: Authors
+        self, names: Collection[str], fresh: list[Note], recent: list[HandoffFile], index: NoteIndex, authors: Authors
     ) -> dict[str, Note]:
         written = [p.id for p in recent if self._writing(p.id).remarks or self._writing(p.id).comments]
         by_hand = self._by_hand(names)
@@ -189,7 +189,7 @@ class Past:
         for shift_id in sorted(self._merged - self._archive.recorded - self._unread, reverse=True):
             if not wanted:
                 break
-            page = Page(shift_id, self._archive.text(shift_id))
+            page = HandoffFile(shift_id, self._archive.text(shift_id))
             named = [name for name in wanted if name in page.text and whole_name(name).search(page.text)]
             writing = read_writing(page) if named and not page.drafted else Writing()
             found |= {name: shift_id for name in named if writing.about(name)}
@@ -223,7 +223,7 @@ class Past:
         return tuple(sorted(s for s in {*missing, *self._unmerged} if s < horizon.isoformat()))
 
     def _authors_to_carry(
-        self, start: Carried, carried: Carried, settled: list[Page], recent: list[Page], authors: Authors
+        self, start: Carried, carried: Carried, settled: list[HandoffFile], recent: list[HandoffFile], authors: Authors
     ) -> dict[str, str]:
         """Those of every recent line, and of the old lines that may come back."""
         pointed = {*carried.note_shifts.values(), *carried.mention_shifts.values()}
@@ -276,10 +276,12 @@ class Past:
         return comments.acceptance(review, self._shift.engineers) if review else None
 
 
-def _page(review: Review) -> Page:
+def _page(review: Review) -> HandoffFile:
     head = usable_head(review.record) if review.record else None
     unreviewed = review.state == "open"
-    return Page(review.shift, review.markdown or "", head, has_record=True, url=review.url, unreviewed=unreviewed)
+    return HandoffFile(
+        review.shift, review.markdown or "", head, has_record=True, url=review.url, unreviewed=unreviewed
+    )
 
 
 def _unchanged(group: AlertGroup, before: AlertSummary, as_of: datetime) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from handoff.domain.base import fact_id
 from handoff.domain.memory import Carried, Task
 from handoff.memory.authors import Authors
-from handoff.memory.handoff_file import Page
+from handoff.memory.handoff_file import HandoffFile
 from handoff.memory.markup import gist
 from handoff.memory.writing import Box, Writing, likeness
 
@@ -18,7 +18,7 @@ class Tasks:
         self.spent = dict(carried.spent)
         self._authors = authors
 
-    def apply(self, page: Page, writing: Writing, withdrawn: Callable[[Task], bool]) -> None:
+    def apply(self, page: HandoffFile, writing: Writing, withdrawn: Callable[[Task], bool]) -> None:
         """`withdrawn` says whether a task that the draft held, and that is not open, was taken back at its source."""
         self._reconcile(page, writing.boxes)
         held = {task.id for task in page.held.values()}
@@ -46,7 +46,7 @@ class Tasks:
         if task.id not in self.spent and task.id not in self.open and not self._same_words(task.text):
             self.open[task.id] = task
 
-    def tick(self, page: Page, boxes: Iterable[Box]) -> None:
+    def tick(self, page: HandoffFile, boxes: Iterable[Box]) -> None:
         """Closes the tasks that were ticked where they were first written."""
         for box in boxes:
             if box.ticked and (task := self.open.get(_id(page.id, box))):
@@ -58,7 +58,7 @@ class Tasks:
         for task_id in spent:
             self.open.pop(task_id, None)
 
-    def _reconcile(self, page: Page, boxes: list[Box]) -> None:
+    def _reconcile(self, page: HandoffFile, boxes: list[Box]) -> None:
         """Later drafts took tasks from this page while it was open, and it has changed since."""
         now = {_id(page.id, box): box for box in boxes}
         for task in [t for t in self.open.values() if t.shift == page.id and not t.commented and t.id not in now]:
@@ -79,7 +79,7 @@ class Tasks:
     def _same_words(self, text: str) -> Task | None:
         return next((task for task in self.open.values() if gist(task.text) == gist(text)), None)
 
-    def _reword(self, task: Task, page: Page, box: Box) -> None:
+    def _reword(self, task: Task, page: HandoffFile, box: Box) -> None:
         # Whoever took the signature away made the words their own.
         kept = task if box.signed or gist(box.text) == gist(task.text) else self._written(page, box)
         self.open[task.id] = kept.model_copy(
@@ -91,7 +91,7 @@ class Tasks:
             self.open.pop(task.id, None)
             self.spent[task.id] = task.shift
 
-    def _written(self, page: Page, box: Box) -> Task:
+    def _written(self, page: HandoffFile, box: Box) -> Task:
         author = None if box.signed or box.ticked else self._authors.of(page, box.position)
         return Task(
             id=_id(page.id, box), text=box.text, shift=page.id, author=author, url=page.url, unreviewed=page.unreviewed
@@ -107,5 +107,5 @@ def _shows_closed(box: Box, spent: dict[str, str]) -> bool:
     return any(task_id == _id(shift_id, box) for task_id, shift_id in spent.items())
 
 
-def _adopted(task: Task, page: Page) -> Task:
+def _adopted(task: Task, page: HandoffFile) -> Task:
     return task.model_copy(update={"unprinted": False, "unreviewed": task.unreviewed and page.unreviewed})

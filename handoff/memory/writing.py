@@ -9,7 +9,7 @@ from functools import cached_property
 
 from handoff.domain.memory import Note, Task
 from handoff.memory import markup
-from handoff.memory.handoff_file import Page
+from handoff.memory.handoff_file import HandoffFile
 
 _LABEL = re.compile(r"^\*\*(?:What|Why|If it pages):\*\*\s*")
 _PRINTED_COMMENT = re.compile(r"\([^()]*\[[^\]]+\]\([^()]*\)[^()]*\)$")
@@ -82,7 +82,7 @@ def likeness(first: str, second: str) -> float:
     return max(matcher.ratio(), 0.9 if f" {one} " in f" {other} " or f" {other} " in f" {one} " else 0)
 
 
-def read_writing(page: Page) -> Writing:
+def read_writing(page: HandoffFile) -> Writing:
     writing = Writing()
     own = _own_positions(page)
     replaced = replacements(page)
@@ -111,7 +111,7 @@ def read_writing(page: Page) -> Writing:
     return writing
 
 
-def _own_positions(page: Page) -> set[int]:
+def _own_positions(page: HandoffFile) -> set[int]:
     """The lines that a person wrote. Of a draft that has lost its record, only those under Notes are known to be."""
     if page.head or not page.drafted:
         return set(page.alignment.added)
@@ -124,7 +124,7 @@ def _own_positions(page: Page) -> set[int]:
     return own
 
 
-def _box(page: Page, position: int) -> Box | None:
+def _box(page: HandoffFile, position: int) -> Box | None:
     text, _, ticked = markup.item(page.lines[position])
     if ticked is None or not text or page.kinds[position] != "text":
         return None
@@ -138,7 +138,7 @@ def _box(page: Page, position: int) -> Box | None:
     return Box(position, markup.unescape(markup.unsigned(text)), ticked or struck, bool(markup.signature(text)))
 
 
-def replacements(page: Page) -> dict[int, int]:
+def replacements(page: HandoffFile) -> dict[int, int]:
     """For an added line that is a changed line of the draft, that line's position."""
     added, removed = page.alignment.added, page.alignment.removed
     if len(added) * len(removed) > _MOST_PAIRS:
@@ -160,7 +160,7 @@ def _kinship(old_line: str, new_line: str) -> float:
     return likeness(markup.unsigned(old.text), markup.unsigned(new.text)) + (_ALIKE if same_signature else 0)
 
 
-def _remarks(page: Page, own: Collection[int], replaced: dict[int, int]) -> Iterator[Remark]:
+def _remarks(page: HandoffFile, own: Collection[int], replaced: dict[int, int]) -> Iterator[Remark]:
     under: tuple[str, ...] = ()
     heading = parent = ""
     for position, (line, kind) in enumerate(zip(page.lines, page.kinds, strict=True) if own else ()):
@@ -185,7 +185,7 @@ def _remarks(page: Page, own: Collection[int], replaced: dict[int, int]) -> Iter
         parent = parent or text
 
 
-def _displaced(page: Page, position: int) -> tuple[str, ...]:
+def _displaced(page: HandoffFile, position: int) -> tuple[str, ...]:
     """The alerts of the deleted watch item that a line stands in place of."""
     kept = page.alignment.kept
     after = max((old for new, old in kept.items() if new < position), default=-1)

@@ -17,7 +17,7 @@ from handoff.publish.chat.owed import Chat
 from handoff.publish.chat.slack import Slack
 from handoff.publish.forges.base import Forge, Pull
 from handoff.publish.rerun import Found
-from handoff.publish.retry import Patience
+from handoff.publish.retry import Retry
 from handoff.publish.thread import Thread, description, digest, sentences
 
 
@@ -36,14 +36,12 @@ def _links(forge: Forge, layout: Layout, shift_id: str) -> pull_request.Links:
 
 
 class Announcer:
-    def __init__(
-        self, job: Job, forge: Forge, shift: Shift, pull: Pull, slack: Slack | None, patience: Patience
-    ) -> None:
-        self._job, self._forge, self._shift, self._patience = job, forge, shift, patience
-        self._thread = Thread(forge, pull, patience)
+    def __init__(self, job: Job, forge: Forge, shift: Shift, pull: Pull, slack: Slack | None, retry: Retry) -> None:
+        self._job, self._forge, self._shift, self._retry = job, forge, shift, retry
+        self._thread = Thread(forge, pull, retry)
         self._chat = slack and Chat(slack, self._thread, updates_in_place=bool(job.config.slack.token))
         self._remarks: list[str] = []
-        self.problems: list[str] = []
+        self.faults: list[str] = []
 
     def request_review(self, found: Found, *, is_new: bool) -> Check:
         """Asks the outgoing engineers, then reads the pull request back: one read shows both. Returns its check."""
@@ -56,7 +54,7 @@ class Announcer:
             wanted = list(engineers) if is_new else verify.unasked(self._forge, thread.pull, engineers)
         refused = thread.ask(wanted)
         sent = [name for name in wanted if name not in refused]
-        pull = self._patience.until(
+        pull = self._retry.until(
             lambda: self._forge.pull(thread.pull.id),
             lambda seen: seen and (seen.state != "open" or not verify.not_listed(sent, seen.reviewers)),
         )
@@ -68,14 +66,14 @@ class Announcer:
             missing = verify.not_listed(wanted, pull.reviewers)
             unasked = {name: self._job.redactor.text(refused.get(name, dropped)) for name in missing}
             self._remarks = sentences(unasked, engineers)
-            self.problems += (remark.replace("`", "") for remark in self._remarks)
+            self.faults += (remark.replace("`", "") for remark in self._remarks)
         return verify.check_pull(pull, self._forge.base)
 
     def wait_for_another_run(self) -> None:
         """The pull request may be the work of a run that started at the same moment and is telling the chat now."""
         if self._chat:
             with self._degrading("the pull request"):
-                self._patience.until(lambda: "draft" in self._thread.marks or not self._thread.reload())
+                self._retry.until(lambda: "draft" in self._thread.marks or not self._thread.reload())
 
     def tell(self, found: Found, replaced: RecordHead | None, findings: Findings | None, *, is_new: bool) -> None:
         record, chat, thread = found.record, self._chat, self._thread
@@ -115,4 +113,4 @@ class Announcer:
         try:
             yield
         except HandoffError as error:
-            self.problems.append(f"{what}: {describe(error)}")
+            self.faults.append(f"{what}: {describe(error)}")

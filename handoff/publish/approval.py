@@ -10,7 +10,7 @@ from handoff.memory.edits import diff
 from handoff.publish.chat.slack import open_slack
 from handoff.publish.forges.base import Forge, Pull
 from handoff.publish.rerun import parse_record
-from handoff.publish.retry import Patience
+from handoff.publish.retry import Retry
 from handoff.publish.thread import Thread, digest
 from handoff.system.textfile import decode
 
@@ -25,7 +25,7 @@ class Approval:
     edited: bool | None  # None: there is no record to compare with
     character: str | None
     comment: str
-    problems: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()
 
     @property
     def by_outgoing_engineer(self) -> bool | None:
@@ -34,10 +34,10 @@ class Approval:
         return self.merged_by.casefold() in map(str.casefold, self.shift.engineers)
 
 
-def announce_merge(job: Job, forge: Forge, shift: Shift, patience: Patience | None = None) -> Approval:
+def announce_merge(job: Job, forge: Forge, shift: Shift, retry: Retry | None = None) -> Approval:
     """Safe to repeat. Raises HandoffError unless the handoff is merged and its edit record is posted."""
-    patience, layout, slack = patience or Patience(), job.config.layout, open_slack(job)
-    pull = _merged_pull(forge, layout.branch(shift.id), shift.id, patience)
+    retry, layout, slack = retry or Retry(), job.config.layout, open_slack(job)
+    pull = _merged_pull(forge, layout.branch(shift.id), shift.id, retry)
     # As it was merged: the file on the base branch may have been changed since.
     for ref in (pull.head, forge.base):
         if (data := forge.read(ref, layout.markdown(shift.id))) is not None:
@@ -57,7 +57,7 @@ def announce_merge(job: Job, forge: Forge, shift: Shift, patience: Patience | No
         shift, next_shift = record.window.shift, record.window.next_shift
     merged_by = _login(job, pull.merged_by)
 
-    thread, problems = Thread(forge, pull, patience), []
+    thread, faults = Thread(forge, pull, retry), []
     if slack and "approved" not in thread.marks:
         quiet = record is not None and record.character == "quiet"
         try:
@@ -65,18 +65,18 @@ def announce_merge(job: Job, forge: Forge, shift: Shift, patience: Patience | No
             receipt = slack.approved(shift, next_shift, text, merged_by, pull.url, edited, receipt, quiet=quiet)
             thread.update({"approved": "sent", "receipt": receipt})
         except HandoffError as error:
-            problems.append(f"slack: {describe(error)}")
+            faults.append(f"slack: {describe(error)}")
     comment = pull_request.edits_comment(shift, added, removed, merged_by, has_baseline=record is not None)
     try:
         thread.say("edits", comment, digest(comment))
     except HandoffError as error:
         raise HandoffError(f"The edit record for {shift.id} was not posted: {error}") from error
     character = record.character if record else None
-    return Approval(shift, pull.url, merged_by, added, removed, edited, character, comment, tuple(problems))
+    return Approval(shift, pull.url, merged_by, added, removed, edited, character, comment, tuple(faults))
 
 
-def _merged_pull(forge: Forge, branch: str, shift_id: str, patience: Patience) -> Pull:
-    pull = patience.until(lambda: forge.find(branch), lambda found: found and found.state != "open")
+def _merged_pull(forge: Forge, branch: str, shift_id: str, retry: Retry) -> Pull:
+    pull = retry.until(lambda: forge.find(branch), lambda found: found and found.state != "open")
     if pull is None or pull.state != "merged":
         state = f"its pull request is {pull.state}" if pull else f"there is no pull request from {branch}"
         raise HandoffError(f"{shift_id} has no edit record yet: {state}", remedy="Run this after the merge.")

@@ -17,7 +17,7 @@ _PAGES = 10
 
 
 @dataclass(frozen=True)
-class Entry:
+class AuditEntry:
     shift: str
     state: State
     url: str | None = None
@@ -34,7 +34,7 @@ class EmptyRun:
 
 @dataclass(frozen=True)
 class Audit:
-    entries: tuple[Entry, ...]  # oldest first
+    entries: tuple[AuditEntry, ...]  # oldest first
     first_recorded: str | None  # the shift of the oldest handoff seen; nothing before it counts as missing
     empty_runs: tuple[EmptyRun, ...] = ()
     runs_unread: str | None = None  # why workflow runs were not looked at
@@ -54,9 +54,9 @@ def audit(job: Job, forge: Forge, days: int, workflow: str) -> Audit:
     merged = {name for name in names if SHIFT_ID.fullmatch(name)}
     recorded = merged | pulls.keys()
 
-    def entry(shift: Shift) -> Entry:
+    def entry(shift: Shift) -> AuditEntry:
         pull = pulls.get(shift.id)
-        return Entry(
+        return AuditEntry(
             shift.id,
             _state(shift.id in merged, pull, now >= rota.after(shift).end - rota.lead),
             pull.url if pull else None,

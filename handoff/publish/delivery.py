@@ -9,18 +9,18 @@ from handoff.config.job import Job
 from handoff.document import pull_request
 from handoff.document.record import dump_record, summarise
 from handoff.domain.checks import Check
-from handoff.domain.errors import HandoffError, UsageError, describe
+from handoff.domain.errors import HandoffError, describe
 from handoff.domain.evidence import Gap
 from handoff.domain.findings import Findings
 from handoff.domain.memory import Review
 from handoff.domain.record import Record, RecordHead
 from handoff.domain.shifts import Shift
-from handoff.publish import heartbeat, verify
+from handoff.publish import verify
 from handoff.publish.announce import Announcer, first_description
 from handoff.publish.chat.slack import open_slack
 from handoff.publish.forges.base import TRAILER, Forge, ForgeError, check_branch_name
 from handoff.publish.rerun import Found, Step, decide, look
-from handoff.publish.retry import Patience
+from handoff.publish.retry import Retry
 from handoff.publish.reviews import read_reviews
 
 log = logging.getLogger(__name__)
@@ -52,40 +52,17 @@ class Delivery:
     url: str | None = None
     verified: bool = False
     record: RecordHead | None = None  # of the handoff that is published, or was to be
-    problems: tuple[str, ...] = ()  # why it is degraded
+    faults: tuple[str, ...] = ()  # why it is degraded
     error: str | None = None  # why it failed or was withheld
 
 
-def deliver(
-    job: Job,
-    forge: Forge,
-    shift: Shift,
-    gather: Callable[[Sequence[Review], Sequence[Gap]], F],
-    write: Callable[[F], Record],
-    *,
-    strict: bool = False,
-    patience: Patience | None = None,
-) -> Delivery:
-    """Each callback is called at most once, and `write` only if its record is going to be committed.
-
-    Raises only UsageError: any other failure is a Delivery with the status "failed".
-    """
-    run = _Run(job, forge, shift, gather, write, strict, patience or Patience())
-    try:
-        return run.deliver()
-    except UsageError:
-        raise
-    except _Withheld as error:
-        return run.outcome("withheld", error=str(error))
-    except HandoffError as error:
-        return run.outcome("failed", error=f"The handoff for {shift.id} was not delivered: {error}")
+class Withheld(HandoffError):
+    """--strict stopped a degraded handoff."""
 
 
-class _Withheld(HandoffError):
-    pass
+class Publication(Generic[F]):
+    """The steps of `pipeline.deliver`. Each callback is called at most once, and `write` only for a commit."""
 
-
-class _Run(Generic[F]):
     def __init__(
         self,
         job: Job,
@@ -94,9 +71,9 @@ class _Run(Generic[F]):
         gather: Callable[[Sequence[Review], Sequence[Gap]], F],
         write: Callable[[F], Record],
         strict: bool,
-        patience: Patience,
+        retry: Retry,
     ) -> None:
-        self._job, self._forge, self._shift, self._strict, self._patience = job, forge, shift, strict, patience
+        self._job, self._forge, self._shift, self._strict, self._retry = job, forge, shift, strict, retry
         self._gather, self._write = gather, write
         self._slack = open_slack(job)
         self._layout = job.config.layout
@@ -109,25 +86,23 @@ class _Run(Generic[F]):
         self._tried_to_open = False
         self._opened = False  # the pull request is known to be this run's own
 
-    def deliver(self) -> Delivery:
-        status = self._settle()
-        if status == "closed":
-            log.warning("The pull request for %s was closed without a merge, and is left so.", self._shift.id)
-            return self.outcome(status)
+    def read_back(self) -> None:
         if not self._is_read_back:
-            self._pass_the_gate(self._patience.until(self._check_found, lambda checks: not verify.failures(checks)))
-        problems = self._problems(None if status == "merged" else self._found.record)
+            self._pass_the_gate(self._retry.until(self._check_found, lambda checks: not verify.failures(checks)))
+
+    def announce(self, status: Status) -> list[str]:
+        """Asks for the review, and tells the pull request and the chat. Returns why the delivery is degraded."""
+        faults = self._faults(None if status == "merged" else self._found.record)
         if pull := self._found.pull:
-            announcer = Announcer(self._job, self._forge, self._shift, pull, self._slack, self._patience)
+            announcer = Announcer(self._job, self._forge, self._shift, pull, self._slack, self._retry)
             self._pass_the_gate([announcer.request_review(self._found, is_new=self._opened)])
             if self._tried_to_open and not self._opened:
                 announcer.wait_for_another_run()
-            if not (self._strict and problems):
+            if not (self._strict and faults):
                 findings = self._facts.findings if self._facts else None
                 announcer.tell(self._found, self._replaced, findings, is_new=self._opened)
-            problems += announcer.problems
-        problems += heartbeat.ping(self._job)
-        return replace(self.outcome(status), verified=True, problems=tuple(problems))
+            faults += announcer.faults
+        return faults
 
     def outcome(self, status: Status, error: str | None = None) -> Delivery:
         pull, path = self._found.pull, self._layout.markdown(self._shift.id)
@@ -136,9 +111,9 @@ class _Run(Generic[F]):
             self._shift.id, status, self._branch, path, pull.url if pull else None, record=record, error=error
         )
 
-    def _settle(self) -> Status:
+    def settle(self) -> Status:
         """Looks, decides and acts. After a write that may have been applied or has lost a race, it looks again."""
-        for last in self._patience.tries():
+        for last in self._retry.tries():
             self._found = look(self._forge, self._layout, self._shift.id)
             self._is_read_back = False
             if self._found.is_lagging and not last:
@@ -200,7 +175,7 @@ class _Run(Generic[F]):
         commit = self._forge.commit(self._branch, onto.tip if onto else None, files, message)
         written = verify.Written(commit, files, frozenset(onto.files if onto else ()))
         self._pass_the_gate(
-            self._patience.until(
+            self._retry.until(
                 lambda: verify.check_written(self._forge, self._branch, written), lambda c: not verify.failures(c)
             )
         )
@@ -231,7 +206,7 @@ class _Run(Generic[F]):
             if check.status == "warning":
                 log.warning("%s.", check.detail)
 
-    def _problems(self, record: RecordHead | None) -> list[str]:
+    def _faults(self, record: RecordHead | None) -> list[str]:
         """What this run could not read, and what the published handoff lacks."""
         gaps = [*(record.summary.gaps if record else ()), *(self._facts.findings.gaps if self._facts else ())]
         found = {(g.source, g.server, g.topic): f"{g.where}: {g.error}" for g in gaps}
@@ -239,8 +214,8 @@ class _Run(Generic[F]):
         return [*dict.fromkeys(found.values()), *model]
 
     def _withhold_if_degraded(self, record: RecordHead | None) -> None:
-        if self._strict and (problems := self._problems(record)):
-            raise _Withheld(
-                f"Nothing was published for {self._shift.id}, because of --strict: {'; '.join(problems)}",
+        if self._strict and (faults := self._faults(record)):
+            raise Withheld(
+                f"Nothing was published for {self._shift.id}, because of --strict: {'; '.join(faults)}",
                 remedy="Mend that, or run without --strict to publish a handoff that names its gaps.",
             )

@@ -11,7 +11,7 @@ PAUSES: Sequence[float] = (0.5, 1, 2, 4, 8)
 
 
 @dataclass(frozen=True)
-class Patience:
+class Retry:
     pauses: Sequence[float] = field(default_factory=lambda: PAUSES)
     sleep: Callable[[float], None] = time.sleep
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
 from handoff.publish.forges.base import MARKER_START, Forge, ForgeError, Post, Pull
-from handoff.publish.retry import Patience
+from handoff.publish.retry import Retry
 
 Topic = Literal["news", "edits"]
 
@@ -30,8 +30,8 @@ def _marked(text: str, marks: Mapping[str, str]) -> str:
 
 
 class Thread:
-    def __init__(self, forge: Forge, pull: Pull, patience: Patience) -> None:
-        self._forge, self._patience = forge, patience
+    def __init__(self, forge: Forge, pull: Pull, retry: Retry) -> None:
+        self._forge, self._retry = forge, retry
         self.pull = pull
 
     @property
@@ -110,7 +110,7 @@ class Thread:
     def _ask(self, name: str) -> str | None:
         if name.casefold() == (self.pull.author or "").casefold():
             return "the token is theirs, and nobody can review their own pull request"
-        for last in self._patience.tries():
+        for last in self._retry.tries():
             try:
                 self._forge.ask(self.pull, name)
                 break
@@ -125,7 +125,7 @@ class Thread:
     def _ensure(self, what: str, is_done: Callable[[], bool], write: Callable[[], None]) -> None:
         """Looks before each write. A write that was acknowledged is waited for, never repeated."""
         failure = None
-        for _ in self._patience.tries():
+        for _ in self._retry.tries():
             if is_done():
                 return
             try:
@@ -137,7 +137,7 @@ class Thread:
                 continue
             failure = None
             break
-        if not (is_done() if failure else self._patience.until(is_done)):
+        if not (is_done() if failure else self._retry.until(is_done)):
             raise failure or ForgeError("NotStored", f"{what} was acknowledged, but is not there when read back")
 
 

@@ -8,7 +8,7 @@ from handoff.domain.layout import Layout
 from handoff.domain.shifts import Shift
 from handoff.publish.forges.base import Branch, Forge, Pull, is_blob
 from handoff.publish.rerun import Found, look
-from handoff.publish.retry import Patience
+from handoff.publish.retry import Retry
 
 _RUN_AGAIN = "Run `handoff run` again."
 
@@ -93,7 +93,7 @@ def not_listed(names: Iterable[str], listed: Iterable[str]) -> list[str]:
     return [name for name in dict.fromkeys(names) if name.casefold() not in present]
 
 
-def verify(forge: Forge, layout: Layout, shift: Shift, patience: Patience) -> tuple[Found, list[Check]]:
+def verify(forge: Forge, layout: Layout, shift: Shift, retry: Retry) -> tuple[Found, list[Check]]:
     """The gate by itself. It writes nothing."""
 
     def once() -> tuple[Found, list[Check]]:
@@ -104,7 +104,7 @@ def verify(forge: Forge, layout: Layout, shift: Shift, patience: Patience) -> tu
     def settled(seen: tuple[Found, list[Check]]) -> bool:
         return not failures(seen[1]) or (seen[0].pull is not None and seen[0].pull.state == "closed")
 
-    found, checks = patience.until(once, settled)
+    found, checks = retry.until(once, settled)
     if found.pull and found.pull.state == "open" and not found.on_base:
         engineers = (found.record.window.shift if found.record else shift).engineers
         if not engineers:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from handoff.config import Config
 from handoff.config.job import Job
 from handoff.domain.errors import HandoffError, describe
-from handoff.domain.evidence import Evidence, Gap, Reading, Source, Topic
+from handoff.domain.evidence import Collected, Evidence, Gap, Source, Topic
 from handoff.domain.shifts import Shift, Window
 from handoff.system.deadline import Deadline, in_background
 
@@ -59,7 +59,7 @@ def plan(config: Config) -> Iterator[Planned]:
             yield Planned(Source(kind=name, topic=topic, server=server), module, settings)
 
 
-def read_all(job: Job, window: Window) -> list[tuple[Planned, Reading]]:
+def read_all(job: Job, window: Window) -> list[tuple[Planned, Collected]]:
     """Each configured source, with its redacted reading."""
     planned = list(plan(job.config))
     timeouts = [entry.settings.timeout.total_seconds() for entry in planned if hasattr(entry.settings, "timeout")]
@@ -70,7 +70,7 @@ def read_all(job: Job, window: Window) -> list[tuple[Planned, Reading]]:
 
 def collect(job: Job, window: Window) -> Evidence:
     readings = read_all(job, window)
-    lists = [name for name in Reading.model_fields if name != "engineers"]
+    lists = [name for name in Collected.model_fields if name != "engineers"]
     merged: dict[str, Any] = {name: [fact for _, r in readings for fact in getattr(r, name)] for name in lists}
     merged |= {name: list(dict.fromkeys(merged[name])) for name in ("gaps", "remarks")}
     return Evidence(
@@ -82,24 +82,24 @@ def collect(job: Job, window: Window) -> Evidence:
     )
 
 
-def staffed(window: Window, readings: list[Reading]) -> Window:
+def staffed(window: Window, readings: list[Collected]) -> Window:
     """With the engineers that a calendar names in place of the config's."""
     on_call = {shift: names for reading in readings for shift, names in reading.engineers.items()}
     shifts = {"shift": _staff(window.shift, on_call), "next_shift": _staff(window.next_shift, on_call)}
     return window.model_copy(update=shifts)
 
 
-def _reader(entry: Planned) -> Callable[[Any, Window, Job], Reading]:
-    read: Callable[[Any, Window, Job], Reading] = import_module(f"{__name__}.{entry.module}").read
+def _reader(entry: Planned) -> Callable[[Any, Window, Job], Collected]:
+    read: Callable[[Any, Window, Job], Collected] = import_module(f"{__name__}.{entry.module}").read
     return read
 
 
-def _finish(source: Source, future: Future[Reading], deadline: Deadline, job: Job) -> Reading:
+def _finish(source: Source, future: Future[Collected], deadline: Deadline, job: Job) -> Collected:
     log.info("Reading %s %s", source.kind, source.server)
     try:
         reading = future.result(deadline.remaining)
     except Exception as error:  # whatever a server sends, the other sources still make a handoff
-        reading = Reading(gaps=(Gap(source=source.kind, topic=source.topic, error=_explain(error, deadline)),))
+        reading = Collected(gaps=(Gap(source=source.kind, topic=source.topic, error=_explain(error, deadline)),))
     reading = job.redactor.facts(reading)
     # Shortened only after redaction, which could not recognise half a credential.
     gaps = (

@@ -12,7 +12,7 @@ from handoff.config.changes import RunbookSettings
 from handoff.config.job import Job
 from handoff.domain.changes import Runbook
 from handoff.domain.errors import SourceError, describe
-from handoff.domain.evidence import Gap, Reading
+from handoff.domain.evidence import Collected, Gap
 from handoff.domain.shifts import Window
 from handoff.domain.text import one_line
 from handoff.system.textfile import read_text
@@ -31,7 +31,7 @@ _LISTS = ("ordered_list", "bullet_list")
 _CODE = ("fence", "code_block")
 
 
-def read(settings: RunbookSettings, window: Window, job: Job) -> Reading:
+def read(settings: RunbookSettings, window: Window, job: Job) -> Collected:
     folder, repository = settings.directory.resolve(), job.config.repository
     if not folder.is_dir():
         raise SourceError(
@@ -54,7 +54,7 @@ def read(settings: RunbookSettings, window: Window, job: Job) -> Reading:
         alert = file.parent.name if _is_index(file) else file.stem
         runbooks.append(Runbook(alert=alert, path=file.relative_to(repository).as_posix(), first_step=step))
     gaps = (Gap(source="runbooks", topic="runbooks", error=error, partial=True) for error in errors[:3])
-    return Reading(runbooks=tuple(runbooks), gaps=tuple(gaps))
+    return Collected(runbooks=tuple(runbooks), gaps=tuple(gaps))
 
 
 def first_step(markdown: str) -> str:

@@ -14,7 +14,7 @@ from handoff.domain.memory import Review
 from handoff.domain.prose import plain
 from handoff.memory.handoff_file import NOTES_HINT
 from handoff.memory.past import Past
-from handoff.publish.delivery import Delivery, deliver
+from handoff.publish.delivery import Delivery
 from handoff.publish.forges import open_forge
 from handoff.system.git import Git
 from handoff.tools import samples
@@ -108,7 +108,9 @@ def _publish(config: Config, evidence: Evidence) -> Delivery:
     def gather(reviews: Sequence[Review], gaps: Sequence[Gap]) -> pipeline.Gathered:
         return pipeline.remember(job, evidence, Past(config, shift, job.now, reviews))
 
-    return deliver(job, open_forge(job), shift, gather, lambda facts: pipeline.write_record(job, facts, use_model=True))
+    return pipeline.deliver(
+        job, open_forge(job), shift, gather, lambda facts: pipeline.write_record(job, facts, use_model=True)
+    )
 
 
 def _edited(markdown: str, edits: Sequence[_Edit]) -> str:

@@ -10,7 +10,7 @@ from handoff.config.job import Job
 from handoff.document.wording import count
 from handoff.domain.checks import Check
 from handoff.domain.errors import HandoffError, describe
-from handoff.domain.evidence import Gap, Reading, Topic
+from handoff.domain.evidence import Collected, Gap, Topic
 from handoff.domain.shifts import Window
 from handoff.publish.chat.slack import open_slack
 from handoff.publish.forges import open_forge
@@ -103,7 +103,7 @@ def _gaps(job: Job, name: str, gaps: tuple[Gap, ...]) -> Check:
     )
 
 
-def _found(topic: Topic, reading: Reading, window: Window) -> str:
+def _found(topic: Topic, reading: Collected, window: Window) -> str:
     if topic == "history":
         series = count(sum(len(history.series) for history in reading.histories), "alert")
         return f"{series} in {window.shift.id}, before `scope` is applied"

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pytest
 
 from handoff import analysis
-from handoff.analysis.alerts.routing import deliveries
+from handoff.analysis.alerts.routing import destinations
 from tests.support.alertmanager import collect, post_silence
 from tests.support.servers import Alertmanager, free_port, program, wait_for
 
@@ -218,6 +218,6 @@ def test_routing_agrees_with_amtool(tmp_path):
         command = [program("amtool"), "config", "routes", "test", f"--config.file={tmp_path / 'alertmanager.yml'}"]
         pairs = [f"{name}={value}" for name, value in labels.items()]
         answer = subprocess.run(command + pairs, capture_output=True, text=True, check=True).stdout.strip()
-        assert ",".join(delivery.receiver for delivery in deliveries(tree, labels)) == answer, labels
+        assert ",".join(delivery.receiver for delivery in destinations(tree, labels)) == answer, labels
         answers.add(answer)
     assert len(answers) > 10

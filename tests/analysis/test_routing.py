@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from handoff.analysis.alerts.routing import Delivery, contains, deliveries
+from handoff.analysis.alerts.routing import Destination, contains, destinations
 from handoff.domain.alertmanager import Period, Route, Routing
 from tests.support.live import analysed, live, manager
 
@@ -25,7 +25,7 @@ def test_a_period_holds_when_all_its_fields_do(period, inside, outside):
 
 def test_a_child_inherits_the_receiver_but_not_the_intervals():
     tree = Route(receiver="root", routes=[Route(receiver="team", mute_intervals=["nights"], routes=[Route()])])
-    assert deliveries(tree, {}) == (Delivery("team"),)
+    assert destinations(tree, {}) == (Destination("team"),)
 
 
 @pytest.mark.parametrize(("second", "state"), [("chat", "muted"), ("phone", "firing")])

@@ -6,7 +6,7 @@ import pytest
 from handoff import analysis, compose, document
 from handoff.compose.model.briefing import Briefing
 from handoff.compose.model.prompt import MAX_REQUEST_BYTES, show_prompt
-from handoff.compose.model.reply import Reply, ReplyItem, schema
+from handoff.compose.model.reply import ModelReply, ReplyItem, schema
 from handoff.domain.prose import plain
 from handoff.tools import samples
 from handoff.tools.evaluation.scores import score
@@ -56,7 +56,7 @@ def test_the_schema_holds_no_names_and_asks_for_what_is_parsed(busy):
     asked = schema(Briefing(busy, job()))
 
     assert not re.search("(?i)checkout|node|alice", json.dumps(asked))
-    assert asked["properties"].keys() == Reply.model_fields.keys()
+    assert asked["properties"].keys() == ModelReply.model_fields.keys()
     assert asked["properties"]["watch_items"]["items"]["properties"].keys() == ReplyItem.model_fields.keys()
 
 
@@ -69,7 +69,7 @@ def test_current_state_comes_first_history_is_marked_and_instances_are_grouped(a
     assert {fact.get("state") for fact in told["history"]} == {"resolved", None}
 
 
-def test_the_model_is_told_what_a_blanket_silence_hides():
+def test_the_model_is_told_what_a_broad_silence_hides():
     told = Briefing(analysis.analyse(samples.load()["broad-silence"]), job())
 
     assert told.facts["A1"].traits["hidden_by_a_broad_or_old_silence"]

@@ -9,9 +9,9 @@ import pytest
 
 from handoff import pipeline
 from handoff.domain.changes import Incident
-from handoff.publish.delivery import deliver
+from handoff.pipeline import deliver
 from handoff.publish.forges import open_forge
-from handoff.publish.retry import Patience
+from handoff.publish.retry import Retry
 from tests.support import facts
 from tests.support.publishing import BRANCH, CHECKOUT, DISK, LATE, NO_PROMETHEUS, PATH, RECORD, SHIFT
 
@@ -248,9 +248,9 @@ def test_a_refresh_updates_our_title_and_description_but_never_a_persons(team, g
 def test_the_gate_waits_for_a_branch_that_reads_as_missing_and_the_waits_are_bounded(team, github):
     github.fail("POST /git/refs", lambda: github.fail("GET /compare", "drop", times=3))
     job, slept = team.job(), []
-    patience = Patience((1, 2, 4, 8), slept.append)
+    retry = Retry((1, 2, 4, 8), slept.append)
 
-    delivery = deliver(job, open_forge(job, patience), *ready_made(job), patience=patience)
+    delivery = deliver(job, open_forge(job, retry), *ready_made(job), retry=retry)
 
     assert (delivery.status, delivery.verified, slept) == ("created", True, [1, 2, 4])
 
@@ -314,8 +314,8 @@ def test_a_forge_that_is_down_is_a_short_error(team, github):
 def test_a_rate_limit_is_waited_out_only_if_that_is_short(team, github, asked, status, slept):
     github.fail("GET /pulls", status=403, message="secondary rate limit", headers={"Retry-After": asked})
     job, waits = team.job(), []
-    patience = Patience((0, 0), waits.append)
-    delivery = deliver(job, open_forge(job, patience), *ready_made(job), patience=patience)
+    retry = Retry((0, 0), waits.append)
+    delivery = deliver(job, open_forge(job, retry), *ready_made(job), retry=retry)
     assert (delivery.status, waits) == (status, slept)
 
 
@@ -329,11 +329,11 @@ def ready_made(job, *alerts, barrier=None):
 
 
 def test_two_runs_at_once_make_one_pull_request(any_team):
-    barrier, patience = Barrier(2), Patience((0.2, 0.5, 1, 2, 4, 8))
+    barrier, retry = Barrier(2), Retry((0.2, 0.5, 1, 2, 4, 8))
 
     def run(alerts):
         job = any_team.job()
-        return deliver(job, open_forge(job), *ready_made(job, *alerts, barrier=barrier), patience=patience)
+        return deliver(job, open_forge(job), *ready_made(job, *alerts, barrier=barrier), retry=retry)
 
     with ThreadPoolExecutor() as pool:
         deliveries = list(pool.map(run, [(), (CHECKOUT,)]))

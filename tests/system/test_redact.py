@@ -138,7 +138,7 @@ def test_no_surrounding_text_saves_a_key(before, after):
 def test_no_text_makes_a_pattern_run_away():
     """At 200 KB each, one pattern that takes quadratic time would need many minutes."""
     script = """
-from handoff.redact import Redactor
+from handoff.system.redact import Redactor
 units = ["eyJ-", "://a:", "SG.a-", "bearer ", "token: ", "password='", "-----BEGIN ", "curl -u ", "--token ", "sk-"]
 for unit in units:
     Redactor().text("@ key hook sig " + unit * (200_000 // len(unit)))

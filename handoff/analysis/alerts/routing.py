@@ -11,7 +11,7 @@ from handoff.domain.base import Labels
 from handoff.domain.matchers import all_match
 
 
-class Delivery(NamedTuple):
+class Destination(NamedTuple):
     """A route that an alert ends at."""
 
     receiver: str
@@ -19,19 +19,19 @@ class Delivery(NamedTuple):
     active_intervals: tuple[str, ...] = ()
 
 
-Deliveries = tuple[Delivery, ...]
+Destinations = tuple[Destination, ...]
 
 
-def deliveries(route: Route, labels: Labels, inherited: str = "") -> Deliveries:
+def destinations(route: Route, labels: Labels, inherited: str = "") -> Destinations:
     """For a route that matches: the first child that matches takes over, and later ones too after `continue`."""
     receiver = route.receiver or inherited
-    found: list[Delivery] = []
+    found: list[Destination] = []
     for child in route.routes:
         if all_match(child.matchers, labels):
-            found += deliveries(child, labels, receiver)
+            found += destinations(child, labels, receiver)
             if not child.continues:
                 break
-    return tuple(found) or (Delivery(receiver, route.mute_intervals, route.active_intervals),)
+    return tuple(found) or (Destination(receiver, route.mute_intervals, route.active_intervals),)
 
 
 class Router:
@@ -42,49 +42,49 @@ class Router:
         paging = state.routing.paging_receivers if state.routing else state.paging_receivers
         self._paging = None if paging is None else frozenset(paging)
         self._consulted = sorted(set(_label_names(state.routing.route))) if state.routing else []
-        self._routed: dict[tuple[str, ...], Deliveries] = {}
-        self._muted: dict[tuple[Deliveries, datetime], tuple[str, ...] | None] = {}
+        self._routed: dict[tuple[str, ...], Destinations] = {}
+        self._muted: dict[tuple[Destinations, datetime], tuple[str, ...] | None] = {}
 
-    def route(self, labels: Labels, live: LiveAlert | None = None) -> Deliveries:
+    def route(self, labels: Labels, live: LiveAlert | None = None) -> Destinations:
         """Empty if unknown. For an alert that Alertmanager holds, its own word on the receivers is final."""
-        routed: Deliveries = ()
+        routed: Destinations = ()
         if self._routing:
             key = tuple(labels.get(name, "") for name in self._consulted)
             if key not in self._routed:
-                self._routed[key] = deliveries(self._routing.route, labels)
+                self._routed[key] = destinations(self._routing.route, labels)
             routed = self._routed[key]
         if not (live and live.receivers):
             return routed
-        confirmed = tuple(delivery for delivery in routed if delivery.receiver in live.receivers)
-        known = {delivery.receiver for delivery in confirmed}
-        return confirmed + tuple(Delivery(receiver) for receiver in live.receivers if receiver not in known)
+        confirmed = tuple(destination for destination in routed if destination.receiver in live.receivers)
+        known = {destination.receiver for destination in confirmed}
+        return confirmed + tuple(Destination(receiver) for receiver in live.receivers if receiver not in known)
 
-    def pages(self, routed: Deliveries) -> bool | None:
+    def pages(self, routed: Destinations) -> bool | None:
         if self._paging is None or not routed:
             return None
-        return any(delivery.receiver in self._paging for delivery in routed)
+        return any(destination.receiver in self._paging for destination in routed)
 
     def knows(self, interval: str) -> bool:
         return self._routing is not None and interval in self._routing.time_intervals
 
-    def muted_by(self, routed: Deliveries, instant: datetime) -> tuple[str, ...] | None:
+    def muted_by(self, routed: Destinations, instant: datetime) -> tuple[str, ...] | None:
         """The intervals that hold back every paging route (or, with none, every route). None if unknown."""
         if self._routing is None:
             return None
         if (routed, instant) not in self._muted:
-            paging = [delivery for delivery in routed if self.pages((delivery,))]
-            held = [self._holding(delivery, instant) for delivery in paging or routed]
+            paging = [destination for destination in routed if self.pages((destination,))]
+            held = [self._holding(destination, instant) for destination in paging or routed]
             names = tuple(sorted({name for intervals in held for name in intervals or ()}))
             self._muted[routed, instant] = () if () in held else None if None in held else names
         return self._muted[routed, instant]
 
-    def _holding(self, delivery: Delivery, instant: datetime) -> tuple[str, ...] | None:
-        muting = {name: self._contains(name, instant) for name in delivery.mute_intervals}
-        active = [self._contains(name, instant) for name in delivery.active_intervals]
+    def _holding(self, destination: Destination, instant: datetime) -> tuple[str, ...] | None:
+        muting = {name: self._contains(name, instant) for name in destination.mute_intervals}
+        active = [self._contains(name, instant) for name in destination.active_intervals]
         if any(muting.values()):
             return tuple(name for name, holds in muting.items() if holds)
         if active and not any(active):
-            return None if None in active else delivery.active_intervals
+            return None if None in active else destination.active_intervals
         return None if None in muting.values() else ()
 
     def _contains(self, interval: str, instant: datetime) -> bool | None:

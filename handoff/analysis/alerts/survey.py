@@ -9,7 +9,7 @@ from itertools import chain
 from handoff.analysis.alerts.annotations import Annotator
 from handoff.analysis.alerts.inhibition import Inhibitor
 from handoff.analysis.alerts.join import Joined, join
-from handoff.analysis.alerts.routing import Deliveries, Router
+from handoff.analysis.alerts.routing import Destinations, Router
 from handoff.analysis.alerts.selection import LabelIndex
 from handoff.domain.alertmanager import LiveAlert, Silence
 from handoff.domain.base import Labels, fact_id
@@ -29,7 +29,7 @@ class Copy:
     server: int
     labels: Labels  # with any replica label
     live: LiveAlert | None
-    routed: Deliveries
+    routed: Destinations
     pages: bool | None
     inhibitors: tuple[Joined, ...]
 

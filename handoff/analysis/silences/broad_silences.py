@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from handoff.analysis.alerts.survey import Survey
-from handoff.domain.findings import Blanket
+from handoff.domain.findings import BroadSilence
 from handoff.domain.matchers import Matcher
 
 OLD = timedelta(days=14)
@@ -16,11 +16,11 @@ _SWEEPING = frozenset({"severity", "env", "environment", "cluster", "region", "t
 _ARBITRARY = ("Zq7", "x-0.y:9/_")
 
 
-def blankets(survey: Survey) -> tuple[Blanket, ...]:
-    return tuple(sorted(_find(survey), key=lambda blanket: (blanket.starts_at, blanket.id)))
+def broad_silences(survey: Survey) -> tuple[BroadSilence, ...]:
+    return tuple(sorted(_find(survey), key=lambda silence: (silence.starts_at, silence.id)))
 
 
-def _find(survey: Survey) -> Iterator[Blanket]:
+def _find(survey: Survey) -> Iterator[BroadSilence]:
     paging = frozenset(
         position
         for position in survey.shown
@@ -39,7 +39,7 @@ def _find(survey: Survey) -> Iterator[Blanket]:
         broad = not narrowed or len(names) >= MANY_NAMES
         old = survey.window.now - silence.starts_at >= OLD
         if broad or old:
-            yield Blanket(
+            yield BroadSilence(
                 id=silence.id,
                 matchers=silence.matchers,
                 starts_at=silence.starts_at,

@@ -6,13 +6,13 @@ from datetime import datetime
 from enum import Enum
 from typing import NamedTuple
 
-from handoff.analysis.alerts.routing import Deliveries
+from handoff.analysis.alerts.routing import Destinations
 from handoff.analysis.alerts.survey import Cover, Survey
 from handoff.domain.findings import Forecast, Verdict
 from handoff.domain.matchers import Matcher
 
 
-class Outcome(Enum):
+class Fate(Enum):
     """Worst first: the verdict, the reason for one alert, and the reason for several."""
 
     PAGES = (
@@ -39,7 +39,7 @@ class _Standing(NamedTuple):
     """All that decides a copy's fate once no silence covers it. Thousands of copies share a few."""
 
     server: int
-    routed: Deliveries
+    routed: Destinations
     pages: bool | None
     firing: bool
     inhibited: bool
@@ -89,21 +89,21 @@ def _judge(cover: Cover, standings: dict[_Standing, set[int]], survey: Survey) -
     for other in survey.covers:
         if other.silence.holds_at(silence.ends_at) and not exposed.isdisjoint(other.copies):
             exposed -= other.copies
-    outcomes: dict[Outcome, set[int]] = defaultdict(set)
+    outcomes: dict[Fate, set[int]] = defaultdict(set)
     if taken_over := covered - exposed:
-        outcomes[Outcome.TAKEN_OVER] |= taken_over
+        outcomes[Fate.TAKEN_OVER] |= taken_over
     for standing, positions in standings.items():
         if found := exposed & positions:
             outcomes[_outcome(standing, silence.ends_at, survey)] |= found
     if not any(survey.evidence.alertmanagers[server].alerts_read for server in cover.servers):
-        outcomes[Outcome.UNSEEN] = set()
+        outcomes[Fate.UNSEEN] = set()
     elif not (silence.matchers and all(matcher.valid for matcher in silence.matchers)):
-        outcomes[Outcome.UNREADABLE] = set()
+        outcomes[Fate.UNREADABLE] = set()
 
     verdict: Verdict = "will_not_page"
     deciding: tuple[str, ...] = ()
-    if worst := next((outcome for outcome in Outcome if outcome in outcomes), None):
-        alike = [outcome for outcome in Outcome if outcome in outcomes and outcome.verdict == worst.verdict]
+    if worst := next((outcome for outcome in Fate if outcome in outcomes), None):
+        alike = [outcome for outcome in Fate if outcome in outcomes and outcome.verdict == worst.verdict]
         verdict, deciding = worst.verdict, survey.ids([p for outcome in alike for p in outcomes[outcome]])
         reason = worst.of_one if len(deciding) == 1 else worst.of_several
         if len(alike) > 1 and deciding:
@@ -125,30 +125,30 @@ def _judge(cover: Cover, standings: dict[_Standing, set[int]], survey: Survey) -
     )
 
 
-def _outcome(standing: _Standing, instant: datetime, survey: Survey) -> Outcome:
+def _outcome(standing: _Standing, instant: datetime, survey: Survey) -> Fate:
     if standing.pages is False:
-        return Outcome.NO_PAGER
+        return Fate.NO_PAGER
     if not standing.firing:
-        return Outcome.RESOLVED
+        return Fate.RESOLVED
     if standing.inhibited:
-        return Outcome.INHIBITED
+        return Fate.INHIBITED
     router = survey.routers[standing.server]
     muted_by = router.muted_by(standing.routed, instant)
     # An interval that mutes it now, and whose end we cannot work out, may still do so then.
     if muted_by or not all(map(router.knows, standing.muted_by)):
-        return Outcome.MUTED
-    return Outcome.UNROUTED if standing.pages is None or muted_by is None else Outcome.PAGES
+        return Fate.MUTED
+    return Fate.UNROUTED if standing.pages is None or muted_by is None else Fate.PAGES
 
 
-def _mixed(outcomes: Sequence[Outcome], alerts: int) -> str:
+def _mixed(outcomes: Sequence[Fate], alerts: int) -> str:
     """A reason that is true of every alert, where they earned one verdict in different ways."""
     words = {
-        Outcome.UNROUTED: "of unknown routing",
-        Outcome.MUTED: "muted then",
-        Outcome.INHIBITED: "inhibited for now",
-        Outcome.RESOLVED: "resolved",
-        Outcome.TAKEN_OVER: "under another silence then",
-        Outcome.NO_PAGER: "routed to no paging receiver",
+        Fate.UNROUTED: "of unknown routing",
+        Fate.MUTED: "muted then",
+        Fate.INHIBITED: "inhibited for now",
+        Fate.RESOLVED: "resolved",
+        Fate.TAKEN_OVER: "under another silence then",
+        Fate.NO_PAGER: "routed to no paging receiver",
     }
     subject = "its alert is" if alerts == 1 else "its alerts are"
     return f"{subject} {' or '.join(words[outcome] for outcome in outcomes if outcome in words)}"

@@ -48,7 +48,7 @@ class Answer:
     output_tokens: int = 0
 
 
-class Line:
+class ModelClient:
     """A connection to the model. All its requests, and the signing in, share one deadline."""
 
     def __init__(self, access: Access, job: Job) -> None:

@@ -7,10 +7,10 @@ from typing import Any
 
 from handoff.compose.model import prompt
 from handoff.compose.model.briefing import Briefing
-from handoff.compose.model.call import Answer, Line, NoAnswer
+from handoff.compose.model.call import Answer, ModelClient, NoAnswer
 from handoff.compose.model.checks import review
 from handoff.compose.model.credentials import Access, find_access
-from handoff.compose.model.reply import Problem
+from handoff.compose.model.reply import Objection
 from handoff.config.job import Job
 from handoff.domain.findings import Findings
 from handoff.domain.handoff import Composition, ModelUse
@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 REPLIES = 2  # the first, and one repair
 _MOST_TOKENS = 64_000
 _REPAIRABLE = {
-    "max_tokens": Problem("cut off at the token limit", "think less and write less"),
-    "schema_enforcement_failed": Problem("not the JSON that was asked for"),
+    "max_tokens": Objection("cut off at the token limit", "think less and write less"),
+    "schema_enforcement_failed": Objection("not the JSON that was asked for"),
 }
 _UNEXPECTED = ("tool_use", "pause_turn", "stop_sequence", "model_context_window_exceeded")
 
@@ -43,7 +43,7 @@ def compose(findings: Findings, job: Job, access: Access, by_rules: Composition)
             rejected=tuple(rejected),
         )
 
-    with closing(Line(access, job)) as line:
+    with closing(ModelClient(access, job)) as line:
         try:
             for _ in range(REPLIES):
                 log.info("Asking %s", settings.name)
@@ -62,7 +62,7 @@ def compose(findings: Findings, job: Job, access: Access, by_rules: Composition)
     return by_rules.model_copy(update={"why_rules": reason, "model_failed": True, "model": use()})
 
 
-def _judge(answer: Answer, briefing: Briefing, by_rules: Composition) -> Composition | list[Problem]:
+def _judge(answer: Answer, briefing: Briefing, by_rules: Composition) -> Composition | list[Objection]:
     if answer.stop_reason == "end_turn":
         try:
             return review(answer.text, briefing, by_rules)
@@ -96,7 +96,7 @@ def probe(job: Job) -> str | None:
         "messages": [{"role": "user", "content": "This is a connection test. Set ok to true."}],
         "output_config": {**output, "effort": settings.effort} if settings.effort else output,
     }
-    with closing(Line(access, job)) as line:
+    with closing(ModelClient(access, job)) as line:
         answer = line.ask(request)
     if answer.stop_reason not in ("end_turn", "max_tokens"):
         raise _stopped(answer)

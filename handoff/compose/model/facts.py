@@ -95,7 +95,7 @@ class Catalogue:
         if seen and seen.unchanged:
             traits["unchanged_since_last_handoff"] = True
         ids = tuple(alert.id for alert in group.leading)
-        if any(set(ids).intersection(blanket.alerts) for blanket in self.findings.blankets):
+        if any(set(ids).intersection(silence.alerts) for silence in self.findings.broad_silences):
             traits["hidden_by_a_broad_or_old_silence"] = True
         return Fact(
             "alert", group, ids, values, traits, frozenset([group.name]), history=not firing, required=group.paging_now

@@ -50,7 +50,7 @@ def _hidden_values(findings: Findings, globs: tuple[str, ...]) -> Iterator[str]:
         return
     labels = {pair for alert in findings.alerts for pair in alert.labels.items()}
     matchers = [m for silence in findings.silences for m in silence.matchers]
-    matchers += [m for blanket in findings.blankets for m in blanket.matchers]
+    matchers += [m for silence in findings.broad_silences for m in silence.matchers]
     labels |= {(matcher.name, matcher.value) for matcher in matchers}
     # A regex spells out the values that it matches.
     labels |= {

@@ -7,7 +7,7 @@ from typing import Any
 
 from handoff.compose import needs_judgement, rules
 from handoff.compose.model.briefing import Briefing, sent_size
-from handoff.compose.model.reply import Problem, schema
+from handoff.compose.model.reply import Objection, schema
 from handoff.config.job import Job
 from handoff.config.model import ModelSettings
 from handoff.domain.findings import Findings
@@ -74,7 +74,7 @@ def request(briefing: Briefing, settings: ModelSettings, repair: str = "") -> di
     }
 
 
-def repair_note(reply: str, problems: Sequence[Problem]) -> str:
+def repair_note(reply: str, problems: Sequence[Objection]) -> str:
     lines = dict.fromkeys(
         "- " + one_line(": ".join(filter(None, (problem.where, problem.kind, problem.hint))), 240)
         for problem in problems

@@ -11,7 +11,7 @@ NO_SOURCE = "none"
 
 
 @dataclass(frozen=True)
-class Problem:
+class Objection:
     """Why a reply is rejected."""
 
     kind: str  # fixed words, for the footer and the record
@@ -31,18 +31,18 @@ class ReplyItem(_Strict):
     action_if_it_pages: str
 
 
-class Reply(_Strict):
+class ModelReply(_Strict):
     character: str
     headline: str
     watch_items: list[ReplyItem]
 
 
-def parse(text: str) -> Reply | Problem:
+def parse(text: str) -> ModelReply | Objection:
     try:
-        return Reply.model_validate_json(text.encode(errors="replace"))
+        return ModelReply.model_validate_json(text.encode(errors="replace"))
     except ValidationError as error:
         first = error.errors()[0]
-        return Problem("not the JSON that was asked for", first["msg"], ".".join(map(str, first["loc"])))
+        return Objection("not the JSON that was asked for", first["msg"], ".".join(map(str, first["loc"])))
 
 
 def schema(briefing: Briefing) -> dict[str, Any]:

@@ -27,7 +27,7 @@ _OUTCOMES: dict[Outcome, tuple[str, str]] = {
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     title: str
     sentences: Sequence[str | Prose] = ()
     header: Sequence[str] = ()
@@ -35,18 +35,18 @@ class Section:
     chart: str = ""  # Mermaid, of dates, numbers and our own words only
 
 
-def sections(stats: Stats, zone: str) -> list[Section]:
+def sections(stats: Stats, zone: str) -> list[ReportSection]:
     """The first is the title and the period."""
     title = f"On-call review, {long_date(stats.since)} to {long_date(stats.until)}"
     if not (stats.handoffs or stats.missed):
-        return [Section(title, ["There is no handoff in this period."])]
-    parts = [Section(title, list(_overview(stats, zone)))]
+        return [ReportSection(title, ["There is no handoff in this period."])]
+    parts = [ReportSection(title, list(_overview(stats, zone)))]
     if stats.shifts:
         parts += [_load(stats), _offenders(stats), _budgets(stats), _forecast(stats)]
     return parts
 
 
-def as_markdown(parts: Sequence[Section]) -> str:
+def as_markdown(parts: Sequence[ReportSection]) -> str:
     blocks: list[str] = []
     for part in parts:
         blocks.append(f"{'##' if blocks else '#'} {markdown(part.title)}")
@@ -79,7 +79,7 @@ def _overview(stats: Stats, zone: str) -> Iterator[str | Prose]:
         yield "From draft to merge: unknown. Git needs a full clone, and a merge that is no fast-forward."
 
 
-def _load(stats: Stats) -> Section:
+def _load(stats: Stats) -> ReportSection:
     night = f"between {NIGHT[0]:02}:00 and {NIGHT[1]:02}:00"
     sentences = [f"Paging alerts began {count(stats.paging, 'time')}, {stats.paging_at_night:,} of them {night}."]
     if unrouted := sum(shift.unrouted for shift in stats.shifts):
@@ -91,7 +91,7 @@ def _load(stats: Stats) -> Section:
         (load.name, load.shifts, *load.characters.values(), load.episodes, load.paging, load.at_night)
         for load in stats.load
     ]
-    return Section("Load by shift", sentences, header, rows, _load_chart(stats))
+    return ReportSection("Load by shift", sentences, header, rows, _load_chart(stats))
 
 
 def _load_chart(stats: Stats) -> str:
@@ -115,19 +115,21 @@ def _load_chart(stats: Stats) -> str:
     return "\n    ".join(lines) if stats.paging else ""
 
 
-def _offenders(stats: Stats) -> Section:
+def _offenders(stats: Stats) -> ReportSection:
     offenders = stats.repeat_offenders
     rows: list[Sequence[int | Prose]] = [
         (code(one_line(o.name, 80)), o.shifts, o.episodes, o.paging, o.at_night) for o in offenders[:_MOST_ROWS]
     ]
     more = f" These are the first {len(rows)}; --json has all." if len(offenders) > len(rows) else ""
     sentence = f"{count(len(offenders), 'alert')} came up in more than one shift.{more}"
-    return Section("Repeat offenders", [sentence], ("Alert", "Shifts", "Episodes", "Paging", "At night"), rows)
+    return ReportSection("Repeat offenders", [sentence], ("Alert", "Shifts", "Episodes", "Paging", "At night"), rows)
 
 
-def _budgets(stats: Stats) -> Section:
+def _budgets(stats: Stats) -> ReportSection:
     sentences = [] if stats.budgets else ["No handoff of this period has an SLO."]
-    return Section("Error budget", sentences, ("SLO", "Used", "Worst shift", "Left"), list(map(_budget, stats.budgets)))
+    return ReportSection(
+        "Error budget", sentences, ("SLO", "Used", "Worst shift", "Left"), list(map(_budget, stats.budgets))
+    )
 
 
 def _budget(use: BudgetUse) -> Sequence[str | Prose]:
@@ -141,9 +143,9 @@ def _budget(use: BudgetUse) -> Sequence[str | Prose]:
     )
 
 
-def _forecast(stats: Stats) -> Section:
+def _forecast(stats: Stats) -> ReportSection:
     if not stats.forecasts:
-        return Section("Page forecast", ["No silence was forecast to end in this period."])
+        return ReportSection("Page forecast", ["No silence was forecast to end in this period."])
     sentences = [prose(f"{count(len(stats.forecasts), 'ending silence')}, held against what the next shift saw.")]
     for judged in [judged for judged in stats.forecasts if judged.outcome == "missed"][:_MOST_ROWS]:
         names = listing([code(one_line(name, 80)) for name in judged.alerts], most=3)
@@ -152,6 +154,6 @@ def _forecast(stats: Stats) -> Section:
         (label, stats.forecast[outcome], meaning) for outcome, (label, meaning) in _OUTCOMES.items()
     ]
     slices = [f'"{label}" : {number}' for label, number, _ in rows if number]
-    return Section(
+    return ReportSection(
         "Page forecast", sentences, ("Outcome", "Silences", "The handoff said"), rows, "\n    ".join(["pie", *slices])
     )

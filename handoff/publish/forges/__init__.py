@@ -5,12 +5,12 @@ import re
 from handoff.config.job import Job
 from handoff.domain.errors import UsageError
 from handoff.publish.forges.base import Forge
-from handoff.publish.retry import Patience
+from handoff.publish.retry import Retry
 
 __all__ = ["Forge", "open_forge"]
 
 
-def open_forge(job: Job, patience: Patience | None = None) -> Forge:
+def open_forge(job: Job, retry: Retry | None = None) -> Forge:
     """Sends nothing yet. Raises UsageError where the config does not say enough."""
     settings, layout = job.config.publish, job.config.layout
     if settings.forge == "local":
@@ -32,11 +32,11 @@ def open_forge(job: Job, patience: Patience | None = None) -> Forge:
     if settings.forge == "github":
         from handoff.publish.forges.github import GitHub
 
-        return GitHub(settings, layout, patience or Patience())
+        return GitHub(settings, layout, retry or Retry())
     if not settings.api_url:
         raise UsageError(
             "Gitea has no address", remedy='Set publish.api_url, such as "https://git.example.com/api/v1".'
         )
     from handoff.publish.forges.gitea import Gitea
 
-    return Gitea(settings, layout, patience or Patience())
+    return Gitea(settings, layout, retry or Retry())

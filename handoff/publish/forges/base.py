@@ -97,7 +97,7 @@ class WorkflowRun:
     url: str
 
 
-class Store(Protocol):
+class GitStore(Protocol):
     """The git side of a forge."""
 
     @property
@@ -150,7 +150,7 @@ class Conversation(Protocol):
         """Those of them who may push."""
 
 
-class Forge(Store, Conversation, Protocol):
+class Forge(GitStore, Conversation, Protocol):
     """Reads are retried, writes never. What fails raises ForgeError; what does not exist is None."""
 
     requests: int
@@ -170,7 +170,7 @@ def is_blob(blob_id: str, content: bytes) -> bool:
     return hashlib.new(algorithm, b"blob %d\0%b" % (len(content), content)).hexdigest() == blob_id
 
 
-def check_branch_name(store: Store, branch: str) -> Check:
+def check_branch_name(store: GitStore, branch: str) -> Check:
     """Git keeps branches as paths, so a branch `handoff` leaves no room for `handoff/anything`."""
     parts = branch.split("/")
     for length in range(1, len(parts)):

@@ -18,7 +18,7 @@ from handoff.domain.layout import Layout
 from handoff.publish.forges import github_rules, replies
 from handoff.publish.forges.base import Branch, ForgeError, Post, Pull, WorkflowRun, is_blob
 from handoff.publish.forges.hosted import SECONDS_PER_REQUEST, Hosted, Query
-from handoff.publish.retry import Patience
+from handoff.publish.retry import Retry
 from handoff.system.deadline import Deadline
 from handoff.system.http import Reply
 
@@ -62,8 +62,8 @@ class GitHub(Hosted):
     name = "GitHub"
     page_size = ("per_page", 100)
 
-    def __init__(self, settings: PublishSettings, layout: Layout, patience: Patience) -> None:
-        super().__init__(settings, layout, patience)
+    def __init__(self, settings: PublishSettings, layout: Layout, retry: Retry) -> None:
+        super().__init__(settings, layout, retry)
         url = (settings.api_url or GITHUB_API).rstrip("/")
         parts = urlsplit(url)
         self._origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
@@ -207,7 +207,7 @@ class GitHub(Hosted):
         hidden, base = (403, 404), quote(self.base)
         setting = self._optional(dict, f"{self._root}/actions/permissions/workflow", absent=hidden)
         yield github_rules.actions_setting(setting, token_is_a_user=self._login is not None)
-        rules = list[github_rules.Rule]
+        rules = list[github_rules.BranchRule]
         yield from github_rules.branch_rules(
             on_branch=self._optional(rules, f"{self._root}/rules/branches/{quote(branch)}", absent=hidden),
             on_base=self._optional(rules, f"{self._root}/rules/branches/{base}", absent=hidden),

@@ -19,7 +19,7 @@ _STOP_THE_BRANCH = {
 _ANOTHER_PERSON = "Relax the rule, let the on-call team bypass it, or keep handoffs in a repository of their own."
 
 
-class Rule(Frozen):
+class BranchRule(Frozen):
     type: str
     parameters: dict[str, Any] = {}
 
@@ -35,7 +35,7 @@ def actions_setting(setting: Mapping[str, Any] | None, *, token_is_a_user: bool)
 
 
 def branch_rules(
-    on_branch: Sequence[Rule] | None, on_base: Sequence[Rule] | None, protection: Mapping[str, Any] | None
+    on_branch: Sequence[BranchRule] | None, on_base: Sequence[BranchRule] | None, protection: Mapping[str, Any] | None
 ) -> Iterator[Check]:
     """Takes the rulesets of a handoff branch and of the base, and the base's classic protection; None if hidden."""
     found = [

@@ -18,7 +18,7 @@ from handoff.domain.layout import Layout
 from handoff.domain.text import one_line
 from handoff.publish.forges import replies
 from handoff.publish.forges.base import MARKER_START, Commit, ForgeError, Post, Pull, check_branch_name
-from handoff.publish.retry import Patience
+from handoff.publish.retry import Retry
 from handoff.system.http import Reply
 
 T = TypeVar("T")
@@ -40,8 +40,8 @@ class Hosted(ABC):
     name: str
     page_size: tuple[str, int]  # the parameter, and its largest value
 
-    def __init__(self, settings: PublishSettings, layout: Layout, patience: Patience) -> None:
-        self._settings, self._layout, self._patience = settings, layout, patience
+    def __init__(self, settings: PublishSettings, layout: Layout, retry: Retry) -> None:
+        self._settings, self._layout, self._retry = settings, layout, retry
         self.requests = 0
 
     @abstractmethod
@@ -267,7 +267,7 @@ class Hosted(ABC):
             raise
 
     def _call(self, shape: type[T], method: str, path: str, query: Query | None = None, body: Any = None) -> T:
-        for last in self._patience.tries():
+        for last in self._retry.tries():
             try:
                 return self._parse(shape, f"{method} {path}", self._send(method, path, query or {}, body))
             except ForgeError as error:
@@ -295,7 +295,7 @@ class Hosted(ABC):
             asked = reply.headers.get("retry-after", "")
             soon = asked.isdecimal() and int(asked) <= _LONGEST_WAIT
             if soon:
-                self._patience.sleep(int(asked))
+                self._retry.sleep(int(asked))
             return ForgeError("RateLimit", detail, status=status, remedy="Run again later.", passing=soon)
         remedy = "Run again later." if status >= 500 else _REMEDIES.get(status, "")
         return ForgeError(f"HTTP {status}", detail, status=status, remedy=remedy, passing=status >= 500)

@@ -22,7 +22,7 @@ from handoff.domain.alertmanager import (
     Silence,
 )
 from handoff.domain.errors import SourceError, describe
-from handoff.domain.evidence import Gap, Reading
+from handoff.domain.evidence import Collected, Gap
 from handoff.domain.matchers import Matcher, Operator
 from handoff.domain.shifts import Window
 from handoff.sources.alertmanager.routing import parse_routing
@@ -130,7 +130,7 @@ class _Parts:
         self.gaps.append(Gap(source="alertmanager", topic="live", error=error, partial=True))
 
 
-def read(settings: AlertmanagerSettings, window: Window, job: Job) -> Reading:
+def read(settings: AlertmanagerSettings, window: Window, job: Job) -> Collected:
     parts = _Parts()
     with Http(settings) as http:
         # Side by side, so that one that hangs does not use up the others' time. Unfiltered: filters only exclude.
@@ -160,7 +160,7 @@ def read(settings: AlertmanagerSettings, window: Window, job: Job) -> Reading:
         alerts_read=alerts_read,
         started_at=status.uptime if status else None,
     )
-    return Reading(alertmanagers=(state,), gaps=tuple(parts.gaps), remarks=_remarks(state, settings, window))
+    return Collected(alertmanagers=(state,), gaps=tuple(parts.gaps), remarks=_remarks(state, settings, window))
 
 
 def _as_list(reply: Any) -> list[Any]:

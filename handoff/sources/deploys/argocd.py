@@ -12,7 +12,7 @@ from handoff.config.changes import DeploySettings
 from handoff.config.job import Job
 from handoff.domain.base import Frozen, Instant
 from handoff.domain.errors import SourceError
-from handoff.domain.evidence import Gap, Reading
+from handoff.domain.evidence import Collected, Gap
 from handoff.domain.shifts import Window
 from handoff.sources.deploys.sequence import Event, named, reach, reading, short_revision
 from handoff.system.http import Http
@@ -79,7 +79,7 @@ class _Application(_Wire):
     status: _Status | None = None
 
 
-def read(settings: DeploySettings, window: Window, job: Job) -> Reading:
+def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
     applications, errors = [], []
     for number, item in enumerate(_fetch(settings), start=1):
         try:

@@ -9,9 +9,9 @@ from handoff.config.job import Job
 from handoff.domain.base import Span
 from handoff.domain.changes import Outcome
 from handoff.domain.errors import SourceError
-from handoff.domain.evidence import Gap, Reading
+from handoff.domain.evidence import Collected, Gap
 from handoff.domain.shifts import Window
-from handoff.sources.deploys.rows import Row, rows
+from handoff.sources.deploys.rows import LogRow, rows
 from handoff.sources.deploys.sequence import Event, counts, named, reach, reading
 from handoff.sources.deploys.times import BadTime, NoTimeOfDay, evident_order, parse_time
 from handoff.system.http import Http
@@ -31,7 +31,7 @@ _OUTCOMES: dict[Outcome | None, re.Pattern[str]] = {
 }
 
 
-def read(settings: DeploySettings, window: Window, job: Job) -> Reading:
+def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
     name, text = _load(settings)
     table = rows(text, name)
     order = settings.date_order or evident_order(row.cells.get("deployed_at", "") for row in table)
@@ -65,7 +65,7 @@ class _Log:
         self.events: list[Event] = []
         self.problems: list[str] = []
 
-    def add(self, row: Row) -> None:
+    def add(self, row: LogRow) -> None:
         if problem := row.problem or self._take(row.cells):
             self.problems.append(f"{row.place} {problem}")
 

@@ -10,7 +10,7 @@ from handoff.config.job import Job
 from handoff.domain.base import Frozen, Instant, Span
 from handoff.domain.changes import Outcome
 from handoff.domain.errors import SourceError, describe
-from handoff.domain.evidence import Gap, Reading
+from handoff.domain.evidence import Collected, Gap
 from handoff.domain.shifts import Window
 from handoff.sources.deploys.sequence import Event, counts, left_out, named, reach, reading
 from handoff.sources.github_rest import Repository, User
@@ -46,7 +46,7 @@ class _Status(Frozen):
     target_url: str | None = None
 
 
-def read(settings: DeploySettings, window: Window, job: Job) -> Reading:
+def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
     repository = Repository(settings, job, "deployments")
     deployments = _Deployments(repository, settings, reach(window))
     with repository.http:

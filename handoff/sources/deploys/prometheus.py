@@ -10,7 +10,7 @@ from handoff.config.changes import DeploySettings
 from handoff.config.connection import Connection
 from handoff.config.job import Job
 from handoff.domain.errors import SourceError, describe
-from handoff.domain.evidence import Gap, Reading
+from handoff.domain.evidence import Collected, Gap
 from handoff.domain.shifts import Window
 from handoff.sources.deploys.sequence import Event, named, reach, reading, short_revision
 from handoff.sources.prometheus.promql import Store
@@ -44,7 +44,7 @@ class _Version:
             yield since, inf
 
 
-def read(settings: DeploySettings, window: Window, job: Job) -> Reading:
+def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
     servers: list[Connection] = [settings.at(settings.url)] if settings.url else list(job.config.prometheus)
     # Each app is taken from the first server that has it: the two of a pair would report each deploy twice.
     apps: dict[str, list[_Version]] = {}

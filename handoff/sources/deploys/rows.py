@@ -44,13 +44,13 @@ _FENCE = re.compile(r"(?m)^```\w*$")  # pasted from a chat or a wiki
 _TOTAL = re.compile(r"(?i)(?:grand |sub)?totals?\b|sum\b|\(?\d+ (?:rows?|records?|deploys?)\b")
 
 
-class Row(NamedTuple):
+class LogRow(NamedTuple):
     place: str  # "line 7"
     cells: dict[str, str]  # by our names for the columns; empty cells are left out
     problem: str = ""  # why it could not be cut; it goes on from the place
 
 
-def rows(text: str, name: str) -> list[Row]:
+def rows(text: str, name: str) -> list[LogRow]:
     """Raises SourceError if the text is no deploy log at all."""
     text = _FENCE.sub("", text)
     lines = text.split("\n")
@@ -94,7 +94,7 @@ def _value(cell: str) -> str:
     return "" if value.lower() in _NOTHING else value
 
 
-def _objects(text: str, line: int) -> Iterator[Row]:
+def _objects(text: str, line: int) -> Iterator[LogRow]:
     """The JSON objects in `text`, which begins on `line`. After a fault it goes on from the next brace."""
     position = counted = faults = 0
     mended = False
@@ -111,7 +111,7 @@ def _objects(text: str, line: int) -> Iterator[Row]:
             faults += 1
             position = text.find("{", position + 1)
             if position >= 0 and faults == MAX_JSON_FAULTS:
-                yield Row(f"line {line}", {}, f"follows {MAX_JSON_FAULTS} faults, so the rest was not read")
+                yield LogRow(f"line {line}", {}, f"follows {MAX_JSON_FAULTS} faults, so the rest was not read")
             if position < 0 or faults == MAX_JSON_FAULTS:
                 return
         else:
@@ -123,14 +123,14 @@ def _skip(text: str, position: int) -> int:
     return match.end() if match else position
 
 
-def _fault(error: Exception, line: int, position: int) -> Row:
+def _fault(error: Exception, line: int, position: int) -> LogRow:
     if not isinstance(error, json.JSONDecodeError):
-        return Row(f"line {line}", {}, "is nested too deeply")
+        return LogRow(f"line {line}", {}, "is nested too deeply")
     line += error.doc.count("\n", position, error.pos)
-    return Row(f"line {line}", {}, f"is not valid JSON ({error.msg.removesuffix(' at')})")
+    return LogRow(f"line {line}", {}, f"is not valid JSON ({error.msg.removesuffix(' at')})")
 
 
-def _unwrapped(value: Any, place: str) -> Iterator[Row]:
+def _unwrapped(value: Any, place: str) -> Iterator[LogRow]:
     """The object as a row, or the rows of the list that it wraps, as in {"deploys": [...]}."""
     if (entries := _wrapped_list(value, depth=3)) is not None:
         yield from (_row(entry, f"entry {number}") for number, entry in enumerate(entries, start=1))
@@ -152,10 +152,10 @@ def _wrapped_list(value: Any, depth: int) -> list[Any] | None:
     return None
 
 
-def _row(value: Any, place: str) -> Row:
+def _row(value: Any, place: str) -> LogRow:
     if not isinstance(value, dict):
-        return Row(place, {}, "is not a JSON object")
-    return Row(place, _cells(tuple(value), [_text(item) for item in value.values()]))
+        return LogRow(place, {}, "is not a JSON object")
+    return LogRow(place, _cells(tuple(value), [_text(item) for item in value.values()]))
 
 
 def _text(value: Any) -> str:
@@ -164,7 +164,7 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else str(value).lower() if isinstance(value, bool) else ""
 
 
-def _table(lines: list[str], name: str) -> Iterator[Row]:
+def _table(lines: list[str], name: str) -> Iterator[LogRow]:
     if all(map(_is_blank, lines)):
         return
     index, separator, header = _header(lines, name)
@@ -175,16 +175,16 @@ def _table(lines: list[str], name: str) -> Iterator[Row]:
         try:
             values, length = _record(lines[index : index + MAX_ROW_LINES], separator, len(header))
         except csv.Error:
-            yield Row(place, {}, "has a quotation mark that is not closed")
+            yield LogRow(place, {}, "has a quotation mark that is not closed")
             continue
         index += length - 1
         cells = _cells(header, values)
         if tuple(values) == header or ("deployed_at" not in cells and _TOTAL.match(" ".join(values).strip())):
             continue
         if any(value.strip() for value in values[len(header) :]):
-            yield Row(place, {}, f"has {len(values)} cells where the header has {len(header)}")
+            yield LogRow(place, {}, f"has {len(values)} cells where the header has {len(header)}")
         elif any(map(_value, values)):
-            yield Row(place, cells)
+            yield LogRow(place, cells)
 
 
 def _is_blank(line: str) -> bool:

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from handoff.config.changes import DeploySettings
 from handoff.domain.base import Span, fact_id
 from handoff.domain.changes import LEAD_UP, Deploy, Outcome
-from handoff.domain.evidence import Gap, Reading
+from handoff.domain.evidence import Collected, Gap
 from handoff.domain.shifts import Window
 
 _REHEARSAL = re.compile(
@@ -71,7 +71,7 @@ def reading(
     window: Window,
     gaps: Iterable[Gap] = (),
     remarks: Iterable[str] = (),
-) -> Reading:
+) -> Collected:
     """The window's deploys, newest first. Earlier events only tell what ran before."""
     start, end = reach(window)
     histories: dict[tuple[str, str], _History] = {}
@@ -88,7 +88,7 @@ def reading(
             deploy = history.describe(event)
             deploys.setdefault(deploy.id, deploy)
         history.add(event)
-    return Reading(
+    return Collected(
         deploys=tuple(reversed(deploys.values())), gaps=tuple(gaps), remarks=(*remarks, *left_out(dropped, settings))
     )
 

@@ -7,7 +7,7 @@ from handoff.config.changes import IncidentSettings
 from handoff.config.job import Job
 from handoff.domain.base import Frozen, Instant, fact_id
 from handoff.domain.changes import Incident
-from handoff.domain.evidence import Reading
+from handoff.domain.evidence import Collected
 from handoff.domain.shifts import Window
 from handoff.sources.github_rest import Repository
 from handoff.sources.incidents.selection import postmortem_link, reading
@@ -33,7 +33,7 @@ class _Comment(Frozen):
     author_association: str = ""
 
 
-def read(settings: IncidentSettings, window: Window, job: Job) -> Reading:
+def read(settings: IncidentSettings, window: Window, job: Job) -> Collected:
     repository = Repository(settings, job, "issues")
     issues: dict[str, _Issue] = {}
 

@@ -10,7 +10,7 @@ from handoff.config.job import Job
 from handoff.domain.base import Frozen, Instant, fact_id
 from handoff.domain.changes import Incident
 from handoff.domain.errors import SourceError
-from handoff.domain.evidence import Reading
+from handoff.domain.evidence import Collected
 from handoff.domain.shifts import Window
 from handoff.sources.incidents.selection import reading
 from handoff.system.http import Http, Params
@@ -57,7 +57,7 @@ class _Notes(Frozen):
     notes: tuple[_Note, ...]
 
 
-def read(settings: IncidentSettings, window: Window, job: Job) -> Reading:
+def read(settings: IncidentSettings, window: Window, job: Job) -> Collected:
     headers = {"Accept": "application/vnd.pagerduty+json;version=2", "Authorization": f"Token token={settings.token}"}
     ids: dict[str, str] = {}
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from handoff.domain.changes import Incident
 from handoff.domain.errors import SourceError, describe
-from handoff.domain.evidence import Gap, Reading
+from handoff.domain.evidence import Collected, Gap
 from handoff.domain.shifts import Window
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ def postmortem_link(texts: Iterable[str]) -> str | None:
 
 def reading(
     source: str, incidents: Iterable[Incident], remarks_on: Callable[[Incident], Iterable[str]], window: Window
-) -> Reading:
+) -> Collected:
     """Those that are open now, then those that were open in the window. A failure half way costs only the rest."""
     found: dict[str, Incident] = {}
     gaps = []
@@ -64,7 +64,7 @@ def reading(
     except (SourceError, ValidationError) as error:  # the incidents themselves are known, so this is no gap
         why = describe(error) if isinstance(error, SourceError) else "BadReply: the reply was not as documented"
         log.warning("Links to postmortems may be missing from %s (%s)", source, why)
-    return Reading(incidents=tuple(kept), gaps=tuple(gaps))
+    return Collected(incidents=tuple(kept), gaps=tuple(gaps))
 
 
 def _belongs(incident: Incident, window: Window) -> bool:

@@ -9,7 +9,7 @@ from handoff.config.prometheus import PrometheusSettings
 from handoff.document.wording import Clock, count, duration
 from handoff.domain.base import Labels, Span
 from handoff.domain.errors import SourceError, describe
-from handoff.domain.evidence import Gap, Policy, Reading
+from handoff.domain.evidence import Collected, Gap, Policy
 from handoff.domain.prometheus import AlertHistory, AlertSeries, Episode
 from handoff.domain.shifts import Window
 from handoff.sources.prometheus.blind import WATCHDOG, Inspector, Sight, may_be_in_scope
@@ -30,11 +30,11 @@ _JUST_STARTED = 10 * MINUTE
 _DEFAULT_PARAMS = {"max_source_resolution": "0s"}
 
 
-def read(settings: PrometheusSettings, window: Window, job: Job) -> Reading:
+def read(settings: PrometheusSettings, window: Window, job: Job) -> Collected:
     with Http(settings) as http:
         status = read_status(Store(http))
         store = Store(http, {name: value for name, value in _DEFAULT_PARAMS.items() if name not in settings.params})
-        history = _History(store, status, window, job.config.policy, alone=not job.config.alertmanager)
+        history = _AlertReader(store, status, window, job.config.policy, alone=not job.config.alertmanager)
         partial = store.partial_gaps("history")
         history.date_carried_alerts()
         partial += history.follow_to_now()
@@ -49,10 +49,10 @@ def read(settings: PrometheusSettings, window: Window, job: Job) -> Reading:
         external_labels=status.external_labels,
         blind=tuple(Span(instant(hole.start), instant(hole.end)) for hole in report.blind),
     )
-    return Reading(histories=(facts,), gaps=(*partial, *report.gaps()), remarks=tuple(report.remarks()))
+    return Collected(histories=(facts,), gaps=(*partial, *report.gaps()), remarks=tuple(report.remarks()))
 
 
-class _History:
+class _AlertReader:
     def __init__(self, store: Store, status: Status, window: Window, policy: Policy, *, alone: bool) -> None:
         """`alone`: no Alertmanager is configured, so what is firing now must come from here."""
         self.store, self.status, self.policy, self._alone = store, status, policy, alone
@@ -179,7 +179,7 @@ class _History:
 class _Report:
     """Puts what could not be seen into words."""
 
-    def __init__(self, history: _History, window: Window, server: str) -> None:
+    def __init__(self, history: _AlertReader, window: Window, server: str) -> None:
         self._history, self._window, self._clock = history, window, Clock(window)
         self._server = f"Prometheus {server}".strip()
         sight = history.sight

@@ -14,7 +14,7 @@ from handoff.config.job import Job
 from handoff.config.rota import CalendarSettings
 from handoff.domain.base import Span
 from handoff.domain.errors import SourceError
-from handoff.domain.evidence import Gap, Reading
+from handoff.domain.evidence import Collected, Gap
 from handoff.domain.shifts import Window
 from handoff.domain.text import visible
 from handoff.sources.rota.names import Directory, Naming
@@ -32,7 +32,7 @@ class _Turn(NamedTuple):
     who: Naming
 
 
-def read(settings: CalendarSettings, window: Window, job: Job) -> Reading:
+def read(settings: CalendarSettings, window: Window, job: Job) -> Collected:
     calendars = _parse(_unfolded(_load(settings, job)))
     moments = {
         window.shift.id: ("end", window.shift.end - timedelta(seconds=1)),
@@ -54,7 +54,7 @@ def read(settings: CalendarSettings, window: Window, job: Job) -> Reading:
         if not holding:
             errors.append(f"NoData: the calendar has nobody on call at the {edge} of {shift}")
     gaps = (Gap(source="rota calendar", topic="rota", error=e, partial=True) for e in dict.fromkeys(errors))
-    return Reading(engineers=engineers, gaps=tuple(gaps))
+    return Collected(engineers=engineers, gaps=tuple(gaps))
 
 
 def _load(settings: CalendarSettings, job: Job) -> bytes:

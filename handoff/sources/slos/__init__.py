@@ -6,7 +6,7 @@ from functools import partial
 from handoff.config.job import Job
 from handoff.config.prometheus import PrometheusSettings, SloSettings
 from handoff.domain.errors import SourceError, describe
-from handoff.domain.evidence import Gap, Policy, Reading
+from handoff.domain.evidence import Collected, Gap, Policy
 from handoff.domain.prometheus import SloReading
 from handoff.domain.shifts import Window
 from handoff.sources.prometheus.promql import Store
@@ -26,7 +26,7 @@ _NOTHING_FOUND = {
 }
 
 
-def read(settings: SloSettings, window: Window, job: Job) -> Reading:
+def read(settings: SloSettings, window: Window, job: Job) -> Collected:
     servers = [server for server in job.config.prometheus if settings.prometheus in (None, server.name)]
     asked = [in_background(partial(_ask, server, settings, window, job.config.policy)) for server in servers]
     found: dict[str, SloReading] = {}
@@ -38,31 +38,33 @@ def read(settings: SloSettings, window: Window, job: Job) -> Reading:
         found |= {slo.name: slo for slo in reading.slos if slo.name not in found}
         gaps += reading.gaps
     if found:
-        return Reading(slos=tuple(found.values()), gaps=tuple(gaps))
+        return Collected(slos=tuple(found.values()), gaps=tuple(gaps))
     if gaps:
         return _unknown(settings, "the store could not be read", tuple(gaps))
     if settings.kind == "counters":
         return _unknown(settings, "the total-events query matched nothing", ())
-    return Reading(gaps=(_gap(f"NoData: {_NOTHING_FOUND[settings.kind]}"),))
+    return Collected(gaps=(_gap(f"NoData: {_NOTHING_FOUND[settings.kind]}"),))
 
 
-def _ask(server: PrometheusSettings, settings: SloSettings, window: Window, policy: Policy) -> Reading:
+def _ask(server: PrometheusSettings, settings: SloSettings, window: Window, policy: Policy) -> Collected:
     try:
         with Http(server) as http:
             store = Store(http)
             slos = _READERS[settings.kind](store, settings, window, policy)
     except SourceError as error:
-        return Reading(gaps=(_gap(describe(error)),))
+        return Collected(gaps=(_gap(describe(error)),))
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        return Reading(gaps=(_gap(f"BadReply: the reply was not as documented ({type(error).__name__})"),))
+        return Collected(gaps=(_gap(f"BadReply: the reply was not as documented ({type(error).__name__})"),))
     gaps = store.partial_gaps("budgets")
-    return Reading(slos=tuple(slo.model_copy(update={"partial": slo.partial or bool(gaps)}) for slo in slos), gaps=gaps)
+    return Collected(
+        slos=tuple(slo.model_copy(update={"partial": slo.partial or bool(gaps)}) for slo in slos), gaps=gaps
+    )
 
 
-def _unknown(settings: SloSettings, problem: str, gaps: tuple[Gap, ...]) -> Reading:
+def _unknown(settings: SloSettings, problem: str, gaps: tuple[Gap, ...]) -> Collected:
     """An SLO that the config names stays in the handoff, as unknown."""
     named = (counters.blank(settings, problem),) if settings.kind == "counters" else ()
-    return Reading(slos=named, gaps=gaps)
+    return Collected(slos=named, gaps=gaps)
 
 
 def _gap(error: str) -> Gap:

@@ -18,12 +18,12 @@ Status = Literal["created", "appended", "replaced", "unchanged", "kept"]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FileOutcome:
     path: str  # from the repository's root
     status: Status  # kept: it differs from what the config asks for, and was not replaced
 
 
-def write_files(team: Team, workflows: Mapping[str, str], may_replace: Callable[[str], bool]) -> list[Outcome]:
+def write_files(team: Team, workflows: Mapping[str, str], may_replace: Callable[[str], bool]) -> list[FileOutcome]:
     try:
         return list(_write(team, workflows, may_replace))
     except OSError as error:
@@ -32,19 +32,19 @@ def write_files(team: Team, workflows: Mapping[str, str], may_replace: Callable[
         ) from error
 
 
-def _write(team: Team, workflows: Mapping[str, str], may_replace: Callable[[str], bool]) -> Iterator[Outcome]:
+def _write(team: Team, workflows: Mapping[str, str], may_replace: Callable[[str], bool]) -> Iterator[FileOutcome]:
     root = team.config.repository
-    yield Outcome(team.config_path, _create(root / team.config_path, team.text))
+    yield FileOutcome(team.config_path, _create(root / team.config_path, team.text))
     for name, text in workflows.items():
         status = _create(root / name, text)
         if status == "unchanged" and decode((root / name).read_bytes()) != text:
             status = "replaced" if may_replace(name) else "kept"
         if status == "replaced":
             (root / name).write_bytes(text.encode())
-        yield Outcome(name, status)
-    yield Outcome(".gitattributes", _fold_records(root / ".gitattributes"))
+        yield FileOutcome(name, status)
+    yield FileOutcome(".gitattributes", _fold_records(root / ".gitattributes"))
     if folder := _folder_above_the_years(team.config.layout.directory):
-        yield Outcome(f"{folder}/README.md", _create(root / folder / "README.md", render("README.md")))
+        yield FileOutcome(f"{folder}/README.md", _create(root / folder / "README.md", render("README.md")))
 
 
 def _create(path: Path, text: str) -> Status:

@@ -13,7 +13,7 @@ from handoff.compose.model.checks.passage import PLACEHOLDER, Passage, bind
 from handoff.compose.model.checks.pins import check_pins
 from handoff.compose.model.checks.words import check_words
 from handoff.compose.model.facts import Fact
-from handoff.compose.model.reply import NO_SOURCE, Problem, Reply, ReplyItem, parse
+from handoff.compose.model.reply import NO_SOURCE, ModelReply, Objection, ReplyItem, parse
 from handoff.document.phrases import Phrases
 from handoff.domain.handoff import Composition, WatchItem
 
@@ -31,9 +31,9 @@ _MOST_BYTES = 8_000
 Field = Literal["headline", "what", "why", "action_if_it_pages"]
 
 
-def review(text: str, briefing: Briefing, by_rules: Composition) -> Composition | list[Problem]:
+def review(text: str, briefing: Briefing, by_rules: Composition) -> Composition | list[Objection]:
     reply = parse(text)
-    return [reply] if isinstance(reply, Problem) else _Review(briefing, by_rules).of(reply)
+    return [reply] if isinstance(reply, Objection) else _Review(briefing, by_rules).of(reply)
 
 
 class _Review:
@@ -41,25 +41,27 @@ class _Review:
         self._briefing = briefing
         self._by_rules = by_rules
         self._say = Phrases(briefing.findings)
-        self._problems: list[Problem] = []
+        self._problems: list[Objection] = []
         self._covered: set[Fact] = set()
         self._subjects: set[frozenset[Fact]] = set()
         self._bytes = 0
 
-    def of(self, reply: Reply) -> Composition | list[Problem]:
+    def of(self, reply: ModelReply) -> Composition | list[Objection]:
         briefing = self._briefing
         if len(reply.watch_items) > briefing.most_items:
-            return [Problem("too many watch items", f"at most {briefing.most_items}")]
+            return [Objection("too many watch items", f"at most {briefing.most_items}")]
         # Some models return an enum's value in another letter case.
         character = next((name for name in briefing.characters if name == reply.character.lower()), None)
         if character is None:
-            self._report("character", [Problem("a character that the facts rule out", ", ".join(briefing.characters))])
+            self._report(
+                "character", [Objection("a character that the facts rule out", ", ".join(briefing.characters))]
+            )
         written = [self._item(item, f"watch_items.{number}") for number, item in enumerate(reply.watch_items)]
         if missing := [fact.id for fact in briefing.required if fact not in self._covered]:
-            self._report("watch_items", [Problem(OMISSION, f"no item cites {', '.join(missing)}")])
+            self._report("watch_items", [Objection(OMISSION, f"no item cites {', '.join(missing)}")])
         headline = self._headline(reply.headline)
         if self._bytes > _MOST_BYTES:
-            self._report("watch_items", [Problem(LENGTH, "write less, and quote fewer long values")])
+            self._report("watch_items", [Objection(LENGTH, "write less, and quote fewer long values")])
         if self._problems or character is None:
             return self._problems
         return Composition(
@@ -79,7 +81,7 @@ class _Review:
         required = self._briefing.required
         leads = any(fact.alerts & names for fact in required) or any(f.traits.get("open") for f in used)
         if required and not leads:
-            self._report("headline", [Problem(OMISSION, f"name one of {', '.join(fact.id for fact in required)}")])
+            self._report("headline", [Objection(OMISSION, f"name one of {', '.join(fact.id for fact in required)}")])
         return passage
 
     def _item(self, item: ReplyItem, where: str) -> WatchItem | None:
@@ -87,7 +89,7 @@ class _Review:
         ids = [id.upper() for id in item.facts]
         has_source = item.action_source.lower() != NO_SOURCE
         if unknown := [id for id in (*ids, *([item.action_source.upper()] * has_source)) if id not in known]:
-            self._report(where, [Problem("a fact that does not exist", ", ".join(unknown))])
+            self._report(where, [Objection("a fact that does not exist", ", ".join(unknown))])
             return None
         cited = [known[id] for id in dict.fromkeys(ids) if known[id].kind != "guidance"]
         names = {name for fact in cited if fact.kind in ("alert", "silence", "timing") for name in fact.alerts}
@@ -95,7 +97,7 @@ class _Review:
         usable = [*cited, *(fact for fact in known.values() if fact.alerts & names and fact not in cited)]
         source = known[item.action_source.upper()] if has_source else None
         if source and not (source.kind == "guidance" and source in usable):
-            self._report(where, [Problem(UNRELATED, f"{source.id} is no guidance about this item's alerts")])
+            self._report(where, [Objection(UNRELATED, f"{source.id} is no guidance about this item's alerts")])
             source = None
 
         fields: dict[Field, str] = {"what": item.what, "why": item.why}
@@ -116,17 +118,17 @@ class _Review:
         what, why = passages["what"].filled(), passages["why"].filled()
         return items.watch_item(self._say, cited, what, why, action, source)
 
-    def _choice_faults(self, cited: Sequence[Fact], names: set[str]) -> Iterator[Problem]:
+    def _choice_faults(self, cited: Sequence[Fact], names: set[str]) -> Iterator[Objection]:
         for fact in cited:
             if names and fact.kind in ("deploy", "silence") and not fact.alerts & names:
-                yield Problem(UNRELATED, f"{fact.id} is not about this item's alerts")
+                yield Objection(UNRELATED, f"{fact.id} is not about this item's alerts")
         subjects = frozenset(items.subjects(cited))
         on_quiet_shift = self._briefing.findings.character == "quiet"
         worth_a_look = {id for item in self._by_rules.items for id in item.facts}
         if not subjects or (on_quiet_shift and not any(f.required or worth_a_look & set(f.ids) for f in subjects)):
-            yield Problem(PADDING, "leave it out")
+            yield Objection(PADDING, "leave it out")
         elif subjects in self._subjects:
-            yield Problem(PADDING, "it repeats an earlier item")
+            yield Objection(PADDING, "it repeats an earlier item")
         self._subjects.add(subjects)
 
     def _bind(self, text: str, usable: Sequence[Fact], field: Field, where: str) -> Passage:
@@ -138,7 +140,7 @@ class _Review:
         own_words = len(re.findall(r"[^\W\d]+", passage.text))
         is_fragment = own_words < 2 if field == "headline" else not (own_words or filled.startswith("“"))
         if too_long or len(filled) > _LONGEST_FILLED or is_fragment or len(filled.split()) < 2:
-            problems.append(Problem(LENGTH, f"{field} needs one short sentence"))
+            problems.append(Objection(LENGTH, f"{field} needs one short sentence"))
         self._report(where, problems)
         return passage
 
@@ -157,5 +159,5 @@ class _Review:
             ],
         )
 
-    def _report(self, where: str, problems: Sequence[Problem]) -> None:
+    def _report(self, where: str, problems: Sequence[Objection]) -> None:
         self._problems += (replace(problem, where=where) for problem in problems)

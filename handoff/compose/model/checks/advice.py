@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from handoff.compose.model.checks.lexicon import STEPS
 from handoff.compose.model.checks.passage import Passage
 from handoff.compose.model.facts import Fact
-from handoff.compose.model.reply import Problem
+from handoff.compose.model.reply import Objection
 
 UNSOURCED = "advice that no note, runbook or config gives"
 
@@ -20,7 +20,7 @@ _URGING = re.compile(
 )
 
 
-def check_advice(passage: Passage, sources: Sequence[Fact], *, is_action: bool) -> Iterator[Problem]:
+def check_advice(passage: Passage, sources: Sequence[Fact], *, is_action: bool) -> Iterator[Objection]:
     said = " . ".join(source.said for source in sources)
     for step in _STEPS:
         given = {_against(said, match.start()) for match in step.finditer(said)}
@@ -38,7 +38,7 @@ def check_advice(passage: Passage, sources: Sequence[Fact], *, is_action: bool) 
             else:
                 sourced = False in given and (describes or not _doubted(said, step))
             if not sourced:
-                yield Problem(UNSOURCED, passage.excerpt(*match.span()))
+                yield Objection(UNSOURCED, passage.excerpt(*match.span()))
 
 
 def _against(text: str, position: int) -> bool:

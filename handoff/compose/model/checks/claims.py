@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from handoff.compose.model.checks.passage import ALERT, DEPLOY, VALUE, Passage
 from handoff.compose.model.facts import Fact
-from handoff.compose.model.reply import Problem
+from handoff.compose.model.reply import Objection
 from handoff.domain.findings import AlertGroup, Findings
 
 STATE = "a state that the facts contradict"
@@ -158,15 +158,15 @@ _EVENTS: list[tuple[str, Callable[[Fact], bool]]] = [
 ]
 
 
-def check_claims(passage: Passage, cited: Sequence[Fact], findings: Findings, *, headline: bool) -> Iterator[Problem]:
+def check_claims(passage: Passage, cited: Sequence[Fact], findings: Findings, *, headline: bool) -> Iterator[Objection]:
     text = passage.text
     said = " ".join(fact.said for fact in cited)
 
     def found(pattern: str | re.Pattern[str]) -> Iterator[re.Match[str]]:
         return re.finditer(rf"(?i)(?<!\w)(?:{pattern})(?!\w)" if isinstance(pattern, str) else pattern, text)
 
-    def problem(kind: str, match: re.Match[str]) -> Problem:
-        return Problem(kind, passage.excerpt(max(passage.clause(match.start())[0], match.start() - 40), match.end()))
+    def problem(kind: str, match: re.Match[str]) -> Objection:
+        return Objection(kind, passage.excerpt(max(passage.clause(match.start())[0], match.start() - 40), match.end()))
 
     for claim in _CLAIMS:
         yield from (problem(STATE, m) for m in found(claim.pattern) if not _true(claim, m, passage, cited, findings))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from handoff.compose.model.facts import Fact
-from handoff.compose.model.reply import Problem
+from handoff.compose.model.reply import Objection
 from handoff.domain.prose import Part, Piece, Prose, prose
 from handoff.domain.text import one_line
 
@@ -36,7 +36,7 @@ _LONGEST_PIECE = 200
 
 
 @dataclass(frozen=True)
-class Slot:
+class Placeholder:
     fact: Fact
     key: str
 
@@ -61,7 +61,7 @@ class Slot:
 @dataclass(frozen=True)
 class Passage:
     text: str  # the model's words, with a marker for each placeholder
-    slots: dict[int, Slot]  # by position in `text`
+    slots: dict[int, Placeholder]  # by position in `text`
 
     def filled(self) -> Prose:
         parts: list[Part] = []
@@ -71,7 +71,7 @@ class Passage:
             start = position + 1
         return prose(*parts, self.text[start:])
 
-    def between(self, start: int, end: int) -> list[Slot]:
+    def between(self, start: int, end: int) -> list[Placeholder]:
         return [slot for position, slot in self.slots.items() if start <= position < end]
 
     def clause(self, position: int) -> tuple[int, int]:
@@ -79,7 +79,7 @@ class Passage:
         after = [start for start, _ in self._breaks if start > position]
         return max(before, default=0), min(after, default=len(self.text))
 
-    def subjects(self, start: int, end: int) -> list[Slot]:
+    def subjects(self, start: int, end: int) -> list[Placeholder]:
         """The last alert that is named in a stretch, with those that are listed beside it."""
         lists = list(_SUBJECTS.finditer(self.text[start:end]))
         return self.between(start + lists[-1].start(), start + lists[-1].end()) if lists else []
@@ -102,7 +102,7 @@ def shortened(value: Prose) -> Prose:
     )
 
 
-def bind(text: str, usable: Sequence[Fact], known: Mapping[str, Fact]) -> tuple[Passage, list[Problem]]:
+def bind(text: str, usable: Sequence[Fact], known: Mapping[str, Fact]) -> tuple[Passage, list[Objection]]:
     """`usable` are the facts that this text may draw on."""
     text = _WRAPPED.sub(r"\1", _as_placeholders(one_line(text), usable))
     words, slots, problems, start = "", {}, [], 0
@@ -111,13 +111,13 @@ def bind(text: str, usable: Sequence[Fact], known: Mapping[str, Fact]) -> tuple[
         start = match.end()
         fact, key = known.get(match[1].upper()), match[2].lower()
         if fact is None:
-            problems.append(Problem("a fact that does not exist", match[0]))
+            problems.append(Objection("a fact that does not exist", match[0]))
         elif key not in fact.values:
-            problems.append(Problem("a value that the fact lacks", f"{match[0]}; it has {', '.join(fact.values)}"))
+            problems.append(Objection("a value that the fact lacks", f"{match[0]}; it has {', '.join(fact.values)}"))
         elif fact not in usable:
-            problems.append(Problem("a value of a fact that it does not cite", match[0]))
+            problems.append(Objection("a value of a fact that it does not cite", match[0]))
         else:
-            slots[len(words)] = Slot(fact, key)
+            slots[len(words)] = Placeholder(fact, key)
         words += slots[len(words)].marker if len(words) in slots else VALUE
     return Passage(words + _normal(text[start:]), slots), problems
 
@@ -128,7 +128,7 @@ def _normal(words: str) -> str:
 
 def _as_placeholders(text: str, facts: Sequence[Fact]) -> str:
     """A value that is written out, whole and exactly, counts as its placeholder and is checked as one."""
-    owners: dict[str, list[Slot]] = {}
+    owners: dict[str, list[Placeholder]] = {}
     for written, slot in _spellings(facts):
         owners.setdefault(written, []).append(slot)
     slots = {}
@@ -144,7 +144,7 @@ def _as_placeholders(text: str, facts: Sequence[Fact]) -> str:
     return whole.sub(lambda match: str(slots[match["value"]]) if match["value"] else match[0], text)
 
 
-def _spellings(facts: Sequence[Fact]) -> Iterator[tuple[str, Slot]]:
+def _spellings(facts: Sequence[Fact]) -> Iterator[tuple[str, Placeholder]]:
     for fact in facts:
         for key, value in fact.values.items():
             written = "".join(piece.text for piece in value)
@@ -152,7 +152,7 @@ def _spellings(facts: Sequence[Fact]) -> Iterator[tuple[str, Slot]]:
                 continue
             is_code = value[0].kind == "code"
             if is_code:
-                yield f"`{written}`", Slot(fact, key)
+                yield f"`{written}`", Placeholder(fact, key)
             # An ordinary word, or a bare number, may as well mean something else.
             if not re.fullmatch(r"[A-Z]?[a-z]+|[0-9]+", written) and (is_code or re.search("[0-9]", written)):
-                yield written, Slot(fact, key)
+                yield written, Placeholder(fact, key)

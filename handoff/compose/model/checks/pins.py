@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from handoff.compose.model.checks.passage import MARKERS, Passage, Slot
+from handoff.compose.model.checks.passage import MARKERS, Passage, Placeholder
 from handoff.compose.model.facts import Fact
-from handoff.compose.model.reply import Problem
+from handoff.compose.model.reply import Objection
 
 PINNED = "one fact's value pinned on another"
 MISCAST = "a value in the wrong role"
@@ -47,15 +47,15 @@ _MISUSES = {
 }
 
 
-def check_pins(passage: Passage, cited: Sequence[Fact]) -> Iterator[Problem]:
+def check_pins(passage: Passage, cited: Sequence[Fact]) -> Iterator[Objection]:
     for position, slot in passage.slots.items():
         if not _beside_its_subject(passage, position, slot, cited):
-            yield Problem(PINNED, f"{slot} must follow the name of its own subject")
+            yield Objection(PINNED, f"{slot} must follow the name of its own subject")
         if not _in_its_role(passage.text, position, slot):
-            yield Problem(MISCAST, passage.excerpt(max(0, position - 30), position + 1))
+            yield Objection(MISCAST, passage.excerpt(max(0, position - 30), position + 1))
 
 
-def _beside_its_subject(passage: Passage, position: int, slot: Slot, cited: Sequence[Fact]) -> bool:
+def _beside_its_subject(passage: Passage, position: int, slot: Placeholder, cited: Sequence[Fact]) -> bool:
     fact = slot.fact
     start, end = passage.clause(position)
     named = passage.subjects(start, position)
@@ -78,7 +78,7 @@ def _beside_its_subject(passage: Passage, position: int, slot: Slot, cited: Sequ
     return not kin or kin[-1].fact is fact or (kin[-1].key == slot.key and len(kin) == 1) or fact.kind == "guidance"
 
 
-def _belongs_to_alert(passage: Passage, position: int, slot: Slot, cited: Sequence[Fact]) -> bool:
+def _belongs_to_alert(passage: Passage, position: int, slot: Placeholder, cited: Sequence[Fact]) -> bool:
     start, end = passage.clause(position)
     named = passage.subjects(start, position)
     if not named:
@@ -96,13 +96,13 @@ def _belongs_to_alert(passage: Passage, position: int, slot: Slot, cited: Sequen
     return all(_shares(other.fact, slot, cited) for other in named)
 
 
-def _shares(alert: Fact, slot: Slot, cited: Sequence[Fact]) -> bool:
+def _shares(alert: Fact, slot: Placeholder, cited: Sequence[Fact]) -> bool:
     """The value is this alert's, or equal to this alert's."""
     kin = (fact for fact in (slot.fact, alert, *cited) if fact.kind == slot.fact.kind and fact.alerts & alert.alerts)
     return any(fact.values.get(slot.key) == slot.value for fact in kin)
 
 
-def _in_its_role(text: str, position: int, slot: Slot) -> bool:
+def _in_its_role(text: str, position: int, slot: Placeholder) -> bool:
     before = re.split(f"[{MARKERS}]", text[:position])[-1]
     misused_before, misused_after = _MISUSES.get(slot.key, (None, None))
     if misused_before and re.search(misused_before, before, re.IGNORECASE):

@@ -8,7 +8,7 @@ from handoff.compose.model.briefing import Briefing
 from handoff.compose.model.checks import lexicon
 from handoff.compose.model.checks.passage import MARKERS, Passage
 from handoff.compose.model.facts import Fact
-from handoff.compose.model.reply import Problem
+from handoff.compose.model.reply import Objection
 
 NUMBER = "a number or a time outside a placeholder"
 NAME = "a name that no cited fact holds"
@@ -39,22 +39,22 @@ _PERSON = re.compile(
 )
 
 
-def check_words(passage: Passage, cited: Sequence[Fact], briefing: Briefing) -> Iterator[Problem]:
+def check_words(passage: Passage, cited: Sequence[Fact], briefing: Briefing) -> Iterator[Objection]:
     text = passage.text
     vocabulary = _vocabulary(cited)
     for kind, pattern in _PATTERNS:
         for match in pattern.finditer(text):
             # "Only buys an hour" may be passed on where a person wrote it.
             if not (kind == NUMBER and " " in match[0] and any(match[0].lower() in f.said.lower() for f in cited)):
-                yield Problem(kind, passage.excerpt(*match.span()))
+                yield Objection(kind, passage.excerpt(*match.span()))
     for match in _WORD.finditer(text):
         opens_sentence = re.search(r"(?:^|[.!?:] )\(?$", text[: match.start()]) is not None
         if not _counts_the_alerts(text, match, cited) and (fault := _fault(match[0], opens_sentence, vocabulary)):
             is_id = match[0] in briefing.facts
-            yield Problem(fault, f"{match[0]} is an id; write {{{match[0]}.key}}" if is_id else match[0])
+            yield Objection(fault, f"{match[0]} is an id; write {{{match[0]}.key}}" if is_id else match[0])
     for sign in text:
         if sign not in MARKERS and not sign.isalnum() and not sign.isascii() and sign not in "–—‘“”×":
-            yield Problem(COMMAND, sign)
+            yield Objection(COMMAND, sign)
     yield from _borrowed_names(text, cited, briefing)
 
 
@@ -106,21 +106,21 @@ def _counts_the_alerts(text: str, match: re.Match[str], cited: Sequence[Fact]) -
     return before.endswith(("the ", "these ")) and bool(re.match(r" (?:alerts|are|began|share|started|fired)\b", after))
 
 
-def _borrowed_names(text: str, cited: Sequence[Fact], briefing: Briefing) -> Iterator[Problem]:
+def _borrowed_names(text: str, cited: Sequence[Fact], briefing: Briefing) -> Iterator[Objection]:
     """People and apps often have names that look like any other word, so these are found by their place."""
     said = " ".join(fact.said for fact in cited).lower()
     for match in _PERSON.finditer(text):
         if match[1].lower() not in lexicon.NOT_NAMES and not re.search(rf"\b{re.escape(match[1].lower())}\b", said):
-            yield Problem(NAME, match[0])
+            yield Objection(NAME, match[0])
     findings = briefing.findings
     people = {deploy.author for deploy in findings.deploys} | {silence.created_by for silence in findings.silences}
     people |= {note.author for note in findings.memory.notes.values()}
     known = {person.lower() for person in people if person}
     for match in re.finditer(r"\b(\w+)(?:'s| (?:deployed|silenced|shipped|wrote|says|said|noted))\b", text):
         if match[1].lower() in known:
-            yield Problem(NAME, f"{match[0]}; give a person as a placeholder")
+            yield Objection(NAME, f"{match[0]}; give a person as a placeholder")
     others = {deploy.app.lower() for deploy in findings.deploys}
     others -= {fact.subject.app.lower() for fact in cited if fact.kind == "deploy"}
     for match in re.finditer(r"\b([\w-]+) (?:deploy|deployment|release|rollout|was deployed)\b", text):
         if match[1].lower() in others:
-            yield Problem(NAME, match[0])
+            yield Objection(NAME, match[0])

@@ -20,7 +20,7 @@ from handoff.domain.record import RecordHead
 from handoff.domain.shifts import Shift
 from handoff.publish.chat.slack import blocks as blocks
 from handoff.publish.chat.slack.api import Bot, Payload, Posted, Refused, Transport, Webhook
-from handoff.publish.chat.slack.blocks import Element, Row, text
+from handoff.publish.chat.slack.blocks import Element, Passage, text
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -38,7 +38,7 @@ _SENT = "sent"
 class _Message:
     summary: str  # for the notification
     opening: list[Element]
-    rows: Sequence[Row] = ()
+    rows: Sequence[Passage] = ()
     url: str | None = None
     label: str = "Open the pull request"
     members: Sequence[str] = ()  # whom it is addressed to
@@ -86,7 +86,7 @@ class Slack:
         message = _Message(
             f"New since handoff {self._name(shift)}: {_words(items[0])}",
             [*self._address(incoming), text(f"New since the handoff {self._name(shift)} was written:", "bold")],
-            [Row(blocks.elements(item), "bullet") for item in items],
+            [Passage(blocks.elements(item), "bullet") for item in items],
             url,
             members=self._members(incoming),
             rest="the pull request",
@@ -188,8 +188,8 @@ class Slack:
     def _payload(self, message: _Message, room: int, shift: Shift | None) -> Payload:
         rows, left_out = blocks.fit(message.rows, room)
         if left_out := left_out + message.left_out:
-            rows.append(Row([text(f"Too long for Slack: {left_out:,} more in {message.rest}.", "italic")]))
-        content = blocks.rich_text([Row(message.opening), *rows])
+            rows.append(Passage([text(f"Too long for Slack: {left_out:,} more in {message.rest}.", "italic")]))
+        content = blocks.rich_text([Passage(message.opening), *rows])
         if shift:
             # How a later run knows this team's pins. Slack wants a new id whenever a message changes.
             digest = hashlib.sha256(json.dumps(content).encode()).hexdigest()[:8]
@@ -204,7 +204,7 @@ class Slack:
             "unfurl_media": False,
         }
 
-    def _document(self, shift: Shift, markdown: str, url: str | None) -> list[Row]:
+    def _document(self, shift: Shift, markdown: str, url: str | None) -> list[Passage]:
         # Only GitHub has an address for "this file on the default branch" that the pull request's own gives away.
         repository = re.fullmatch(r"(.+)/pull/[0-9]+", url or "")
         base = repository and f"{repository[1]}/blob/HEAD/{self._job.config.layout.markdown(shift.id)}"

@@ -29,7 +29,7 @@ _TAG = re.compile(r"(?i)</?(?:span|b|i|em|strong|code|kbd|sub|sup|br|p|div|pre|d
 _TASK_BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 
 
-class Row(NamedTuple):
+class Passage(NamedTuple):
     """A paragraph, a list item, a quotation or a code block: what is kept or left out as one."""
 
     elements: list[Element]
@@ -55,9 +55,9 @@ def elements(sentence: str | Prose) -> list[Element]:
     return list(_Reader(None).inline(SyntaxTreeNode(_parser().parseInline(escape.markdown(prose(sentence))))))
 
 
-def rows(markdown: str, base_url: str | None = None) -> list[Row]:
+def rows(markdown: str, base_url: str | None = None) -> list[Passage]:
     """A document, without its comments and diagrams. Relative links are resolved against `base_url`, or dropped."""
-    found = _Reader(base_url).blocks(SyntaxTreeNode(_parser().parse(markdown)).children, Row([]))
+    found = _Reader(base_url).blocks(SyntaxTreeNode(_parser().parse(markdown)).children, Passage([]))
     kept = [row for row in found if any(element.get("text", "").strip() for element in row.elements)]
     # A section that held only a comment or a diagram leaves a heading with nothing under it.
     return [
@@ -67,9 +67,9 @@ def rows(markdown: str, base_url: str | None = None) -> list[Row]:
     ]
 
 
-def fit(all_rows: Sequence[Row], room: int) -> tuple[list[Row], int]:
+def fit(all_rows: Sequence[Passage], room: int) -> tuple[list[Passage], int]:
     """The first rows, as many as there is room for, and how many are left out or cut short."""
-    kept: list[Row] = []
+    kept: list[Passage] = []
     for position, row in enumerate(all_rows):
         if row.cost > room:
             if room > 500:
@@ -80,7 +80,7 @@ def fit(all_rows: Sequence[Row], room: int) -> tuple[list[Row], int]:
     return kept, 0
 
 
-def rich_text(all_rows: Sequence[Row]) -> Element:
+def rich_text(all_rows: Sequence[Passage]) -> Element:
     """One block, however many rows: a message holds 50 blocks at most."""
     parts: list[Element] = []
     for row in all_rows:
@@ -119,27 +119,27 @@ class _Reader:
     def __init__(self, base_url: str | None) -> None:
         self._base_url = base_url
 
-    def blocks(self, nodes: Sequence[SyntaxTreeNode], within: Row) -> Iterator[Row]:
+    def blocks(self, nodes: Sequence[SyntaxTreeNode], within: Passage) -> Iterator[Passage]:
         for node, following in zip_longest(nodes, nodes[1:]):
             if node.type == "heading":
-                yield Row(list(self.inline(node, "bold")), "heading", int(node.tag[1]))
+                yield Passage(list(self.inline(node, "bold")), "heading", int(node.tag[1]))
             elif node.type == "paragraph":
                 yield within._replace(elements=_with_task_box(list(self.inline(node))))
             elif node.type in ("bullet_list", "ordered_list"):
                 indent = min(within.indent + 1, _DEEPEST_LIST) if within.kind in ("bullet", "ordered") else 0
                 for item in node.children:
-                    yield from self.blocks(item.children, Row([], node.type.removesuffix("_list"), indent))
+                    yield from self.blocks(item.children, Passage([], node.type.removesuffix("_list"), indent))
             elif node.type == "blockquote":
-                yield from self.blocks(node.children, Row([], "quote"))
+                yield from self.blocks(node.children, Passage([], "quote"))
             elif node.type == "table":
                 yield from self._table(node)
             elif node.type in ("fence", "code_block") and not _is_diagram(node):
-                yield Row([text(node.content.rstrip("\n"))], "preformatted")
+                yield Passage([text(node.content.rstrip("\n"))], "preformatted")
             elif node.type == "html_block" and not (node.content.startswith("<details") and _is_diagram(following)):
                 words = _TAG.sub("", _COMMENT.sub("", node.content))
                 yield within._replace(elements=[text(words.strip())])
 
-    def _table(self, table: SyntaxTreeNode) -> Iterator[Row]:
+    def _table(self, table: SyntaxTreeNode) -> Iterator[Passage]:
         """A list, which a phone can show. Past the second column, a cell needs its heading to be understood."""
         head, *lines = (line.children for part in table.children for line in part.children)
         for line in lines:
@@ -148,7 +148,7 @@ class _Reader:
                 if content := list(self.inline(cell)):
                     label = "".join(element["text"] for element in self.inline(heading)) if column > 1 else ""
                     found += [text((" · " if found else "") + (f"{label}: " if label else "")), *content]
-            yield Row(found, "bullet")
+            yield Passage(found, "bullet")
 
     def inline(self, node: SyntaxTreeNode, *styles: str) -> Iterator[Element]:
         for child in node.children:
@@ -185,7 +185,7 @@ def _is_diagram(node: SyntaxTreeNode | None) -> bool:
     return node is not None and node.type == "fence" and node.info.strip() == "mermaid"
 
 
-def _closes(following: Row, heading: Row) -> bool:
+def _closes(following: Passage, heading: Passage) -> bool:
     return following.kind == "heading" and following.indent <= heading.indent
 
 
