@@ -46,6 +46,10 @@ class Config(Section):
     """Names or globs of alerts to leave out, besides Watchdog and InfoInhibitor."""
     service_labels: tuple[str, ...] = _DEFAULTS["service_labels"].default
     """The labels that are compared with a deployed app's name."""
+    cluster_labels: tuple[str, ...] = _DEFAULTS["cluster_labels"].default
+    """The first of these labels that an alert has names its cluster."""
+    subject_labels: tuple[str, ...] = ()
+    """The first of these labels that an alert has names what it is about, in place of the built-in choice."""
     services: dict[str, tuple[str, ...]] = {}
     """For an app, the other label values that mean it."""
     actions: dict[str, str] = {}

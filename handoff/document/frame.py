@@ -22,8 +22,9 @@ SUBJECTS: dict[Topic, str] = {
     "rota": "who is on call",
     "runbooks": "runbooks",
     "memory": "open pull requests and comments",
+    "context": "what runs where, and the last week",
 }
-_OPTIONAL = ("rota", "runbooks", "memory")
+_OPTIONAL = ("rota", "runbooks", "memory", "context")
 _MOST_GAPS = 8
 # The usual overlap is the lead time, and is not worth a line.
 _LONG_LOOK_BACK = timedelta(hours=2)

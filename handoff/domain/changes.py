@@ -20,6 +20,8 @@ class Deploy(Frozen):
     previous_version: str | None = None
     outcome: Outcome = "deployed"
     url: str | None = None
+    environment: str = ""  # as its source names it; for a Kubernetes rollout, the cluster
+    namespace: str = ""  # only where the source knows it
 
 
 class Incident(Frozen):

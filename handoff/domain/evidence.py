@@ -1,18 +1,20 @@
 """Everything that was read for one handoff. Analysis needs nothing else, so it can be replayed."""
 
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Literal
 
 from handoff.domain.alertmanager import AlertmanagerState
 from handoff.domain.base import Frozen
 from handoff.domain.changes import Deploy, Incident, Runbook
+from handoff.domain.context import Context
 from handoff.domain.layout import Layout
 from handoff.domain.matchers import Matcher
 from handoff.domain.memory import Memory
 from handoff.domain.prometheus import AlertHistory, SloReading
 from handoff.domain.shifts import Window
 
-Topic = Literal["history", "live", "budgets", "deploys", "incidents", "rota", "runbooks", "memory"]
+Topic = Literal["history", "live", "budgets", "deploys", "incidents", "rota", "runbooks", "memory", "context"]
 
 
 class Source(Frozen):
@@ -47,6 +49,17 @@ class Policy(Frozen):
     service_labels: tuple[str, ...] = ("service", "app", "job", "deployment", "namespace")
     services: dict[str, tuple[str, ...]] = {}  # app -> other label values that mean it
     actions: dict[str, str] = {}  # alert name or glob -> what to do
+    cluster_labels: tuple[str, ...] = (
+        "cluster",
+        "cluster_name",
+        "k8s_cluster_name",
+        "k8s.cluster.name",
+        "kube_cluster",
+    )
+    subject_labels: tuple[str, ...] = ()
+
+    def cluster_of(self, labels: Mapping[str, str]) -> str:
+        return next((labels[name] for name in self.cluster_labels if labels.get(name)), "")
 
     def hides(self, alert_name: str) -> bool:
         return any(fnmatchcase(alert_name, pattern) for pattern in self.hidden_alerts)
@@ -71,4 +84,5 @@ class Evidence(Collected):
     layout: Layout = Layout()
     policy: Policy = Policy()
     sources: tuple[Source, ...] = ()
+    context: Context = Context()
     memory: Memory = Memory()

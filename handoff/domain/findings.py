@@ -12,6 +12,7 @@ from handoff.domain.matchers import Matcher
 from handoff.domain.memory import Memory, Note
 from handoff.domain.prometheus import Episode
 from handoff.domain.shifts import Window
+from handoff.domain.subjects import Subject
 
 Character = Literal["quiet", "noisy", "incident", "unknown"]
 State = Literal["resolved", "silenced", "inhibited", "muted", "firing"]
@@ -27,7 +28,9 @@ class Alert(Frozen):
     id: str
     name: str
     labels: Labels
+    subject: Subject = Subject()
     summary: str = ""
+    description: str = ""  # empty where it would only repeat the summary
     severity: str = ""
     critical: bool = False
     state: State
@@ -35,6 +38,7 @@ class Alert(Frozen):
     pages: bool | None = None  # it routes to a paging receiver; None: routing is unknown
     suppressed_by: tuple[str, ...] = ()  # as `state` says: silence ids, inhibiting alerts' names or time intervals
     runbook_url: str | None = None
+    graph_url: str | None = None
     has_history: bool = True  # False: only Alertmanager knows it
 
     @property

@@ -4,6 +4,7 @@ from datetime import date
 from typing import Literal
 
 from handoff.domain.base import Frozen, Instant
+from handoff.domain.subjects import Subject
 
 
 class Remembered(Frozen):
@@ -19,6 +20,7 @@ class Remembered(Frozen):
 
 class Note(Remembered):
     alerts: tuple[str, ...] = ()  # the names of the alerts that it is about
+    subjects: tuple[Subject, ...] = ()  # what it is about; with none, it belongs to the names
 
 
 class Task(Remembered):

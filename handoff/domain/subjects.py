@@ -1,0 +1,30 @@
+"""What an alert is about."""
+
+from typing import NamedTuple
+
+# A service and the workload behind it are one thing to a person, and so are a node and its host.
+_FAMILIES = {"workload": "service", "job": "service", "host": "node"}
+
+
+class Subject(NamedTuple):
+    """Empty parts are unknown. A tuple, because subjects are grouped by and a storm has thousands."""
+
+    cluster: str = ""
+    namespace: str = ""
+    # volume, workload, job, service, queue, node, host, endpoint, resource, namespace, or one of `subject_labels`
+    kind: str = ""
+    name: str = ""
+
+    @property
+    def qualified(self) -> str:
+        """`shop/checkout-api`, or the bare name outside a namespace."""
+        return f"{self.namespace}/{self.name}" if self.namespace and self.kind != "namespace" else self.name
+
+    @property
+    def family(self) -> str:
+        return _FAMILIES.get(self.kind, self.kind)
+
+    @property
+    def identity(self) -> "Subject":
+        """Equal for the subjects that are one thing."""
+        return self._replace(kind=self.family)
