@@ -1,21 +1,26 @@
 # Needs Python 3.11 or newer, git and make. Each target sets up .venv from the hashed requirements.
 
-BIN := .venv/bin
-READY := .venv/.installed
+VENV := .venv
+BIN := $(VENV)/bin
+RUNNABLE := $(VENV)/.runnable
+READY := $(VENV)/.installed
 NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
-PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+PYTHON ?= $(shell for name in python3 python3.15 python3.14 python3.13 python3.12 python3.11; do \
 	$$name -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$name && break; done)
+NO_PYTHON := No Python 3.11 or newer was found. Name one: make PYTHON=/path/to/python
+INSTALL = $(or $(PYTHON),$(error $(NO_PYTHON))) -I action/install.py --editable $(VENV)
 ACTIONLINT = $(firstword $(wildcard .servers/conda/bin/actionlint) $(shell command -v actionlint))
-COMPILE := $(BIN)/uv pip compile --quiet --universal --generate-hashes --python-version 3.11 --no-header pyproject.toml
+COMPILE := $(BIN)/uv pip compile --quiet --universal --generate-hashes --python-version 3.11 --no-header
+PIN := $(COMPILE) --no-annotate -c requirements/dev.txt
 
 .PHONY: help install demo test lint servers bench lock
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' Makefile
 
-install: $(READY) ## Install the command as .venv/bin/handoff
+install: $(READY) ## Install the command as .venv/bin/handoff, with its extras and the development tools
 
-demo: $(READY) ## Play a synthetic week; needs no credentials
+demo: $(RUNNABLE) ## Play a synthetic week; needs no credentials
 	@$(BIN)/handoff demo
 
 test: $(READY) ## Run the tests; ARGS goes to pytest
@@ -32,22 +37,23 @@ lint: $(READY) ## Check style, types, imports and workflows
 servers: ## Put the real servers that the tests use into .servers
 	bash .ci/servers
 
-bench: $(READY) ## Time an alert storm and a long history; needs `make servers`
+bench: $(READY) ## Time an alert storm, a long history and the install; needs `make servers`
 	$(BIN)/python -m benchmarks.storm
 	$(BIN)/python -m benchmarks.history
+	$(BIN)/python -m benchmarks.install
 
 lock: $(READY) ## Rewrite requirements/ from pyproject.toml; ARGS=--upgrade takes new releases
-	$(COMPILE) $(ARGS) --all-extras --group dev -o requirements/dev.txt
-	$(COMPILE) --no-annotate --group build -c requirements/dev.txt -o requirements/runtime.txt
-	$(COMPILE) --no-annotate --group build --extra bedrock --extra vertex -c requirements/dev.txt -o requirements/cloud.txt
+	$(COMPILE) pyproject.toml $(ARGS) --all-extras --group dev -o requirements/dev.txt
+	$(PIN) pyproject.toml --group build -o requirements/runtime.txt
+	$(PIN) pyproject.toml --group build --extra bedrock --extra vertex -o requirements/cloud.txt
+	$(PIN) --group installer -o requirements/uv.txt
 
-$(BIN)/python:
-	@test -n "$(PYTHON)" || { echo 'No Python 3.11 or newer was found. Name one: make PYTHON=/path/to/python' >&2; exit 1; }
-	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
-
-# The build backend is among the hashed requirements, so the second step downloads nothing.
-$(READY): requirements/dev.txt pyproject.toml | $(BIN)/python
-	@echo 'Installing into .venv. This takes about a minute, once.'
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --require-hashes -r requirements/dev.txt
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation --editable .
+$(RUNNABLE): requirements/runtime.txt pyproject.toml
+	@echo 'Installing handoff into $(VENV).'
+	@$(INSTALL) runtime
 	@touch $@
+
+$(READY): requirements/dev.txt pyproject.toml
+	@echo 'Installing handoff and the development tools into $(VENV).'
+	@$(INSTALL) dev
+	@touch $(RUNNABLE) $@

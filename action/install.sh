@@ -11,12 +11,8 @@ case "${HANDOFF_EXTRAS:-}" in
     ;;
 esac
 
-# Python imports from the working directory, and the caller's repository is no place to import pip from.
+# The caller's repository is no place to import from, or to read settings in.
 cd "$RUNNER_TEMP"
 venv=$(mktemp -d "$RUNNER_TEMP/handoff.XXXXXX")
-"$HANDOFF_PYTHON" -m venv "$venv"
-install=("$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile)
-"${install[@]}" --require-hashes -r "$GITHUB_ACTION_PATH/requirements/$requirements.txt"
-# The build backend is among the hashed requirements, so this downloads nothing.
-"${install[@]}" --no-deps --no-build-isolation "$GITHUB_ACTION_PATH"
+"$HANDOFF_PYTHON" -I "$GITHUB_ACTION_PATH/action/install.py" "$venv" "$requirements"
 echo "program=$venv/bin/handoff" >>"$GITHUB_OUTPUT"

@@ -16,9 +16,14 @@ if [ -z "${HANDOFF_CONFIG:-}${PROMETHEUS_URL:-}${ALERTMANAGER_URL:-}" ] && [ ! -
   exit 2
 fi
 
-# Debian and Ubuntu ship ensurepip apart from Python, and no environment can be made without it.
-for name in python3 python3.14 python3.13 python3.12 python3.11; do
-  if "$name" -I -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+# Debian and Ubuntu ship ensurepip and pip apart from Python. The install needs one of them, and pip from 22.3 on.
+will_do() {
+  "$1" -I -c 'import sys; sys.exit(sys.version_info < (3, 11))' &&
+    { "$1" -I -c 'import ensurepip' || "$1" -I -m pip --python "$(command -v "$1")" --version; }
+}
+
+for name in python3 python3.15 python3.14 python3.13 python3.12 python3.11; do
+  if will_do "$name" >/dev/null 2>&1; then
     echo "python=$(command -v "$name")" >>"$GITHUB_OUTPUT"
     break
   fi

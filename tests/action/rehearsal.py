@@ -3,7 +3,7 @@
 test_workflows.py starts this in a network namespace that has only loopback, so act can reach nothing else.
 
 Stood in for: GitHub's scheduler and events (act is handed the event), `actions/checkout` (a `git clone` from Gitea) and
-the downloads of pip (it finds the hashed requirements installed). `actions/setup-python` is skipped, as on any runner
+the package index (a folder of wheels, with their own hashes). `actions/setup-python` is skipped, as on any runner
 whose Python will do. act enforces neither `permissions` nor `concurrency`.
 """
 
@@ -17,7 +17,7 @@ from pathlib import Path
 
 from tests.support import remote_write
 from tests.support.gitea import OWNER, Gitea
-from tests.support.installing import copy_project, git, offline_environment
+from tests.support.installing import Wheelhouse, copy_project, git
 from tests.support.servers import ROOT, Alertmanager, Prometheus, program
 
 ACTION = f"acme/oncall-handoff@{'a1' * 20}"
@@ -44,8 +44,8 @@ NEVER_RUNS = "{name: python, description: Is skipped., runs: {using: composite, 
 class Runner:
     def __init__(self, place, secrets):
         self.place, self.secrets = place, secrets
-        self.variables = offline_environment(place / "dependencies")
-        self.actions = {ACTION: copy_project(place / "action")}
+        self.wheels = Wheelhouse(place / "wheels")
+        self.actions = {ACTION: self.wheels.pin(copy_project(place / "action"))}
         texts = (ROOT / "action.yml").read_text() + (ROOT / ".github/workflows/handoff.yml").read_text()
         for name, text in (("checkout", CHECKOUT), ("setup-python", NEVER_RUNS)):
             (place / name).mkdir()
@@ -62,7 +62,7 @@ class Runner:
                 *("--platform", "ubuntu-latest=-self-hosted", "--container-daemon-socket", "-"),
                 *("--action-offline-mode", "--no-cache-server", "--no-skip-checkout"),
                 *(f"--secret={name}={value}" for name, value in secrets.items()),
-                *(f"--env={name}={value}" for name, value in (variables | self.variables).items()),
+                *(f"--env={name}={value}" for name, value in (variables | self.wheels.variables).items()),
                 *(f"--local-repository={name}={path}" for name, path in self.actions.items()),
             ],
             cwd=checkout,
@@ -130,7 +130,7 @@ def from_another_repository(runner, gitea, now):
 
 def in_a_copy(runner, gitea, prometheus, now):
     repo = gitea.repository()
-    checkout = copy_project(repo.clone(runner.place / "copy"))
+    checkout = runner.wheels.pin(copy_project(repo.clone(runner.place / "copy")))
     (checkout / ".github/workflows").mkdir(parents=True)
     (checkout / ".github/workflows/handoff.yml").write_bytes((ROOT / ".github/workflows/handoff.yml").read_bytes())
     push(repo, checkout)

@@ -28,6 +28,7 @@ def seen(tmp_path_factory):
 def test_the_scheduled_workflow_opens_a_pull_request_through_the_action_of_another_repository(seen):
     run = seen["scheduled"]
     assert run["code"] == 0, run["log"]
+    assert "Trying pip" not in run["log"]
     (pull,) = run["pulls"]
     shift = run["outputs"]["shift"]
 
