@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 from typing_extensions import TypedDict
 
 from handoff.document.phrases import sentence
@@ -72,6 +72,7 @@ class DeployOut(_Out):
     author: str | None
     previous_version: str | None
     outcome: Literal["deployed", "rollback", "failed"]
+    environment: Annotated[str | None, AfterValidator(lambda name: name or None)]
 
 
 class IncidentOut(_Out):

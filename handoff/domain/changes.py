@@ -1,9 +1,10 @@
 """What people did during the shift: deploys and incidents."""
 
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import Literal
 
-from handoff.domain.base import Frozen, Instant
+from handoff.domain.base import Frozen, Instant, fact_id
 
 # An alert that begins within this time of a deploy is said to follow it. Sources read this far before the window.
 LEAD_UP = timedelta(hours=1)
@@ -22,6 +23,18 @@ class Deploy(Frozen):
     url: str | None = None
     environment: str = ""  # as its source names it; for a Kubernetes rollout, the cluster
     namespace: str = ""  # only where the source knows it
+
+
+def told_apart(deploys: Iterable[Deploy]) -> Iterator[Deploy]:
+    """An id is made of app, version and time. Where that is so in several places, all but the first get another."""
+    first: dict[str, tuple[str, str]] = {}
+    for deploy in deploys:
+        environment, namespace = first.get(deploy.id, ("", ""))
+        known = first[deploy.id] = environment or deploy.environment, namespace or deploy.namespace
+        if deploy.environment in ("", known[0]) and deploy.namespace in ("", known[1]):
+            yield deploy
+        else:
+            yield deploy.model_copy(update={"id": fact_id("deploy", deploy.id, deploy.environment, deploy.namespace)})
 
 
 class Incident(Frozen):

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from handoff.config import Config
 from handoff.config.job import Job
+from handoff.domain.changes import told_apart
 from handoff.domain.errors import HandoffError, describe
 from handoff.domain.evidence import Collected, Evidence, Gap, Source, Topic
 from handoff.domain.shifts import Shift, Window
@@ -73,6 +74,7 @@ def collect(job: Job, window: Window) -> Evidence:
     lists = [name for name in Collected.model_fields if name != "engineers"]
     merged: dict[str, Any] = {name: [fact for _, r in readings for fact in getattr(r, name)] for name in lists}
     merged |= {name: list(dict.fromkeys(merged[name])) for name in ("gaps", "remarks")}
+    merged["deploys"] = list(told_apart(merged["deploys"]))
     return Evidence(
         window=staffed(window, [reading for _, reading in readings]),
         layout=job.config.layout,

@@ -73,3 +73,17 @@ def test_one_odd_application_costs_no_other(argo, read):
     found = read()
     assert told(found) == ["12:00 checkout bbbbbbb deployed"]
     assert "application 1 of the list" in errors(found)[0]
+
+
+@pytest.mark.parametrize(
+    ("destination", "environment"),
+    [
+        ({"name": "staging-eu"}, "staging-eu"),
+        ({"server": "https://api.prod-eu.example.com:6443/"}, "api.prod-eu.example.com"),
+        ({"server": "https://kubernetes.default.svc"}, ""),
+        ({"name": "in-cluster"}, ""),
+    ],
+)
+def test_the_environment_is_the_destination_cluster(argo, read, destination, environment):
+    argo.application("checkout", (NEW, at("12:00"), None), destination={**destination, "namespace": "shop"})
+    assert [(deploy.environment, deploy.namespace) for deploy in read().deploys] == [(environment, "shop")]

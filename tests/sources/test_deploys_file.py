@@ -194,3 +194,11 @@ def test_a_log_is_fetched_from_an_address_with_its_token(tmp_path, httpserver):
     assert told(found) == CLEAN
     (request,) = server.requests
     assert (request.full_path, request.headers["Authorization"]) == ("/log?ref=main", "Bearer log-token")
+
+
+def test_one_version_at_one_instant_in_two_environments_is_two_deploys_and_the_first_keeps_its_id(read):
+    rows = (f"checkout,2.14.0,2026-03-02T19:03:00Z,{place}\n" for place in ("prod-eu", "prod-us", "prod-eu", ""))
+    found = read("app,version,deployed_at,env\n" + "".join(rows)).deploys
+    (released,) = (deploy.id for deploy in read(CSV).deploys if deploy.app == "checkout")
+    assert released == "deploy-551f3546f19f"
+    assert [(deploy.environment, deploy.id == released) for deploy in found] == [("prod-us", False), ("prod-eu", True)]

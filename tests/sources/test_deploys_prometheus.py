@@ -89,3 +89,14 @@ def test_a_server_that_is_down_costs_only_its_own_apps(store, tmp_path):
 @pytest.mark.parametrize("keys", ['metric = "biuld_info"', 'metric = "build_info"\nversion_label = "tag"'])
 def test_a_metric_that_matches_nothing_is_a_gap(store, tmp_path, keys):
     assert errors(read(tmp_path, store.url, keys=keys))[0].startswith("NoData")
+
+
+def test_each_cluster_of_a_store_has_its_own_deploys(store, tmp_path):
+    def version(cluster, name, start, end):
+        samples = [(time, 1) for time in range(int(start.timestamp()), int(end.timestamp()), 30)]
+        return series("staged_info", [*samples, (end, STALE)], job="shop", version=name, cluster=cluster)
+
+    for cluster, time in (("eu", at("19:20")), ("us", at("19:30"))):
+        write(store, version(cluster, "1", at("19:10"), time), version(cluster, "2", time, END))
+    found = read(tmp_path, store.url, keys='metric = "staged_info"')
+    assert [(d.environment, d.deployed_at) for d in found.deploys] == [("us", at("19:30")), ("eu", at("19:20"))]

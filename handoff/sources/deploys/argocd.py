@@ -1,7 +1,9 @@
 """Deploys from Argo CD. An application's history holds its last successful syncs; a failure is only in its state."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -64,7 +66,21 @@ class _Status(_Wire):
     operation_state: _OperationState | None = None
 
 
+class _Destination(_Wire):
+    name: str = ""
+    server: str = ""  # instead of the name
+    namespace: str = ""
+
+    @property
+    def cluster(self) -> str:
+        """Empty for the cluster that Argo CD itself runs in, which it knows by no name of its own."""
+        host = re.sub(r"^\w+://(?:[^/]*@)?|(?::\d+)?(?:/.*)?$", "", self.server)
+        cluster = self.name or host
+        return "" if cluster == "in-cluster" or cluster.startswith("kubernetes.default.svc") else cluster
+
+
 class _Spec(_Wire):
+    destination: _Destination | None = None
     revision_history_limit: int = _DEFAULT_HISTORY_LIMIT
 
 
@@ -130,15 +146,17 @@ def _events(application: _Application, server: str) -> Iterator[Event]:
     page = "/".join(quote(part, safe="") for part in (namespace, name) if part)
     url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}/applications/{page}"
     status = application.status or _Status()
+    to = (application.spec or _Spec()).destination or _Destination()
+    event = partial(Event, name, url=url, environment=to.cluster, namespace=to.namespace)
     for synced in status.history or ():
-        yield Event(name, synced.version, synced.deployed_at, _author(synced.initiated_by), url=url)
+        yield event(synced.version, synced.deployed_at, _author(synced.initiated_by))
     state = status.operation_state
     if state and state.phase in ("Failed", "Error") and state.finished_at:
         operation = state.operation or _Operation()
         sync = operation.sync or _Sync()
         if not sync.dry_run:
             version = (state.sync_result or sync).version or sync.version
-            yield Event(name, version, state.finished_at, _author(operation.initiated_by), "failed", url)
+            yield event(version, state.finished_at, _author(operation.initiated_by), "failed")
 
 
 def _author(initiator: _Initiator | None) -> str | None:

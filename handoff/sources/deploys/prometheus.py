@@ -10,16 +10,19 @@ from handoff.config.changes import DeploySettings
 from handoff.config.connection import Connection
 from handoff.config.job import Job
 from handoff.domain.errors import SourceError, describe
-from handoff.domain.evidence import Collected, Gap
+from handoff.domain.evidence import Collected, Gap, Policy
 from handoff.domain.shifts import Window
 from handoff.sources.deploys.sequence import Event, named, reach, reading, short_revision
 from handoff.sources.prometheus.promql import Store
+from handoff.sources.prometheus.status import read_external_labels
 from handoff.system.http import Http
 
 # A version that is away for less than this many seconds was restarting.
 _RESTART = 300
 _PAST = "[7d:10m]"
+_ENVIRONMENT_LABELS = ("environment", "env")  # where no label names a cluster
 
+Place = tuple[str, str]  # an app and its environment
 Run = tuple[float, float]  # from when to when a version was there; infinite at the edges of what was read
 
 
@@ -46,14 +49,13 @@ class _Version:
 
 def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
     servers: list[Connection] = [settings.at(settings.url)] if settings.url else list(job.config.prometheus)
-    # Each app is taken from the first server that has it: the two of a pair would report each deploy twice.
-    apps: dict[str, list[_Version]] = {}
+    apps: dict[Place, list[_Version]] = {}
     errors = []
     for server in servers:
         try:
             with Http(server) as http:
                 store = Store(http)
-                apps = _versions(store, settings, window) | apps
+                apps |= _new(_versions(store, settings, window, job.config.policy), apps)
             errors += [gap.error for gap in store.partial_gaps("deploys")]
         except SourceError as error:
             errors.append(describe(error))
@@ -64,26 +66,39 @@ def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
             remedy="Check metric, app_label, version_label and apps.",
         )
     end = window.as_of.timestamp()
-    events = [event for app, versions in apps.items() for event in _events(app, versions, end)]
+    events = [event for place, versions in apps.items() for event in _events(place, versions, end)]
     gaps = (Gap(source="prometheus deploys", topic="deploys", error=error, partial=bool(apps)) for error in errors)
     return reading(events, settings, window, gaps)
 
 
-def _versions(store: Store, settings: DeploySettings, window: Window) -> dict[str, list[_Version]]:
+def _new(found: dict[Place, list[_Version]], known: dict[Place, list[_Version]]) -> dict[Place, list[_Version]]:
+    """Each app is taken from the first server that has it there: the two of a pair would report each deploy twice."""
+    apps = {app for app, _ in known}
+    return {
+        (app, environment): versions
+        for (app, environment), versions in found.items()
+        if app not in apps or (environment and not known.keys() & {(app, environment), (app, "")})
+    }
+
+
+def _versions(store: Store, settings: DeploySettings, window: Window, policy: Policy) -> dict[Place, list[_Version]]:
     """Only the moments at which a version came or went leave the server."""
     # Chosen by the shift and not by the clock, so that every run finds the same times and ids.
     step = 30 if window.shift.end - window.shift.start <= timedelta(days=1) else 60
     start = (reach(window).start.timestamp() - _RESTART) // step * step
     grid = f"[{int(window.as_of.timestamp() - start) + step}s:{step}s]"
-    by = f"count by ({settings.app_label}, {settings.version_label})"
+    places, external = (*policy.cluster_labels, *_ENVIRONMENT_LABELS), read_external_labels(store) or {}
+    by = f"count by ({store.grouping((settings.app_label, settings.version_label, *places), window.as_of)})"
     now, before = f"{by} ({settings.metric})", f"{by} ({settings.metric} offset {step}s)"
-    found: dict[str, dict[str, _Version]] = defaultdict(dict)
+    found: dict[Place, dict[str, _Version]] = defaultdict(dict)
 
     def ask(expression: str, at: datetime) -> Iterator[tuple[_Version, float, float]]:
         for series in store.query(expression, at):
             app, label = (series["metric"].get(name) for name in (settings.app_label, settings.version_label))
             if app and label and named(app, settings.apps):
-                version = found[app].setdefault(label, _Version(_readable(label)))
+                labels = external | series["metric"]
+                environment = next(filter(None, map(labels.get, places)), "")
+                version = found[app, environment].setdefault(label, _Version(_readable(label)))
                 for time, value in series.get("values") or [series["value"]]:
                     yield version, float(time), float(value)
 
@@ -98,7 +113,7 @@ def _versions(store: Store, settings: DeploySettings, window: Window) -> dict[st
     for came, expression in ((True, f"{now} unless {before}"), (False, f"{before} unless {now}")):
         for version, at, _ in ask(f"({expression}){grid}", window.as_of):
             version.edges += [(at, came)] if at > start else []
-    return {app: list(versions.values()) for app, versions in found.items()}
+    return {place: list(versions.values()) for place, versions in found.items()}
 
 
 def _readable(label: str) -> str:
@@ -108,11 +123,11 @@ def _readable(label: str) -> str:
     return image.partition(":")[2].partition("@")[0] if "/" in name and ":" in image else name
 
 
-def _events(app: str, versions: list[_Version], end: float) -> Iterator[Event]:
+def _events(place: Place, versions: list[_Version], end: float) -> Iterator[Event]:
     """The app's past, then each change of the version that it runs."""
 
     def event(version: _Version, at: float) -> Event:
-        return Event(app, version.name, datetime.fromtimestamp(at, UTC))
+        return Event(place[0], version.name, datetime.fromtimestamp(at, UTC), environment=place[1])
 
     past = sorted((v for v in versions if v.first_seen < inf), key=lambda v: (v.first_seen, v.last_seen, v.name))
     yield from (event(version, version.first_seen) for version in past)

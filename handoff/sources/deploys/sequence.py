@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 from handoff.config.changes import DeploySettings
 from handoff.domain.base import Span, fact_id
-from handoff.domain.changes import LEAD_UP, Deploy, Outcome
+from handoff.domain.changes import LEAD_UP, Deploy, Outcome, told_apart
 from handoff.domain.evidence import Collected, Gap
 from handoff.domain.shifts import Window
 
@@ -31,6 +31,7 @@ class Event:
     url: str | None = None
     environment: str = ""  # each has a history of its own
     previous_version: str | None = None  # only where the source says so
+    namespace: str = ""
 
 
 def reach(window: Window) -> Span:
@@ -47,7 +48,8 @@ def counts(environment: str, settings: DeploySettings) -> bool:
     """Whether a deploy to there is one that the on-call engineer answers for."""
     if settings.environments:
         return not environment or named(environment, settings.environments)
-    return not _REHEARSAL.search(environment)
+    # Only a source that can be told its `environments` guesses them: another would leave no way to get a deploy back.
+    return "environments" not in settings.KEYS[settings.kind] or not _REHEARSAL.search(environment)
 
 
 def left_out(environments: Iterable[str], settings: DeploySettings) -> tuple[str, ...]:
@@ -74,8 +76,8 @@ def reading(
 ) -> Collected:
     """The window's deploys, newest first. Earlier events only tell what ran before."""
     start, end = reach(window)
-    histories: dict[tuple[str, str], _History] = {}
-    deploys: dict[str, Deploy] = {}
+    histories: dict[tuple[str, str, str], _History] = {}
+    deploys = []
     dropped = []
     for event in sorted(events, key=lambda event: (event.at, event.app)):
         if event.at > end or not named(event.app, settings.apps):
@@ -83,13 +85,15 @@ def reading(
         if not counts(event.environment, settings):
             dropped += [event.environment] if event.at >= start else []
             continue
-        history = histories.setdefault((event.app, event.environment), _History())
+        history = histories.setdefault((event.app, event.environment, event.namespace), _History())
         if event.at >= start:
-            deploy = history.describe(event)
-            deploys.setdefault(deploy.id, deploy)
+            deploys.append(history.describe(event))
         history.add(event)
+    unique: dict[str, Deploy] = {}
+    for deploy in told_apart(deploys):
+        unique.setdefault(deploy.id, deploy)
     return Collected(
-        deploys=tuple(reversed(deploys.values())), gaps=tuple(gaps), remarks=(*remarks, *left_out(dropped, settings))
+        deploys=tuple(reversed(unique.values())), gaps=tuple(gaps), remarks=(*remarks, *left_out(dropped, settings))
     )
 
 
@@ -118,6 +122,8 @@ class _History:
             previous_version=None if previous == event.version else previous,
             outcome="rollback" if went_back else event.outcome,
             url=event.url if event.url and event.url.startswith(("https://", "http://")) else None,
+            environment=event.environment,
+            namespace=event.namespace,
         )
 
     def _is_older(self, version: str | None, other: str | None) -> bool:

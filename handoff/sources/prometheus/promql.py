@@ -43,6 +43,19 @@ class Store:
         rows = self.query(expression, at, attempts=attempts)
         return value_of(rows[0]) if rows else None
 
+    def grouping(self, labels: Iterable[str], at: datetime | int) -> str:
+        """The labels, for `by (...)`. A store that refuses a name such as `k8s.cluster.name` holds no such label."""
+        names = list(dict.fromkeys(labels))
+        plain, every = ", ".join(filter(_PLAIN_NAME.fullmatch, names)), ", ".join(map(_name, names))
+        try:
+            if every != plain:
+                self.query(f"count by ({every}) (vector(1))", at)
+        except SourceError as error:
+            if error.status not in (400, 422):
+                raise
+            return plain
+        return every
+
     def get(self, endpoint: str, **params: str) -> Any:
         return self._data(endpoint, params)
 
@@ -97,13 +110,17 @@ def millis(instant: datetime) -> int:
 
 def one_of(label: str, values: Iterable[str]) -> str:
     """A matcher for exactly these values, whatever characters they hold. "" stands for a missing label."""
-    name = label if _PLAIN_NAME.fullmatch(label) else _quoted(label)
+    name = _name(label)
     choices = sorted(set(values))
     if len(choices) == 1:
         return f"{name}={_quoted(choices[0])}"
     # Only what RE2 needs is escaped: Prometheus looks a plain list of choices up in its index.
     escaped = (re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", choice) for choice in choices)
     return f"{name}=~{_quoted('|'.join(escaped))}"
+
+
+def _name(label: str) -> str:
+    return label if _PLAIN_NAME.fullmatch(label) else _quoted(label)
 
 
 def _quoted(text: str) -> str:

@@ -75,9 +75,14 @@ def read_status(store: Store) -> Status:
         status.rules_problem = None if error.status in _NOT_SERVED else error.kind
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         status.rules_problem = describe(error).partition(":")[0]
-    status.external_labels = _optional(lambda: _external_labels(store.get("status/config")["yaml"]))
+    status.external_labels = read_external_labels(store)
     status.started = _optional(lambda: millis(datetime.fromisoformat(store.get("status/runtimeinfo")["startTime"])))
     return status
+
+
+def read_external_labels(store: Store) -> Labels | None:
+    """None: the server does not say."""
+    return _optional(lambda: _external_labels(store.get("status/config")["yaml"]))
 
 
 def _rules(store: Store) -> Iterator[RuleStatus]:
