@@ -109,6 +109,8 @@ class Action(Frozen):
     text: str = ""
     url: str | None = None  # a runbook on the web, or the silence
     path: str | None = None  # a runbook in the repository, from its root
+    anchor: str = ""  # of a heading in `path`, without the "#"
+    block: str = ""  # a few lines of code that belong to `text`; a single command is a code span in `text`
     author: str | None = None  # of the silence
     note: Note | None = None
 

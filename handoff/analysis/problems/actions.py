@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
+from handoff.analysis.problems.runbooks import Runbooks
 from handoff.domain.alertmanager import Silence
-from handoff.domain.changes import Runbook, runbook_key
 from handoff.domain.evidence import Evidence
 from handoff.domain.findings import STATES_BY_URGENCY, Action, Alert
 
@@ -14,15 +14,13 @@ def actions(alerts: Iterable[Alert], evidence: Evidence) -> dict[str, tuple[Acti
     by_name: dict[str, list[Alert]] = {}
     for alert in sorted(alerts, key=lambda alert: (STATES_BY_URGENCY.index(alert.state), not alert.critical, alert.id)):
         by_name.setdefault(alert.name, []).append(alert)
-    runbooks: dict[str, list[Runbook]] = {}
-    for runbook in evidence.runbooks:
-        runbooks.setdefault(runbook_key(runbook.alert), []).append(runbook)
+    runbooks = Runbooks(evidence)
     silences = {silence.id: silence for server in evidence.alertmanagers for silence in server.silences}
 
     found = {
         name: (
             *_noted(name, evidence),
-            *_runbooks(name, instances, runbooks.get(runbook_key(name), [])),
+            *runbooks.of(next((alert for alert in instances if alert.runbook_url), instances[0])),
             *_configured(name, evidence.policy.actions),
             *_commented(instances, silences),
         )
@@ -34,16 +32,6 @@ def actions(alerts: Iterable[Alert], evidence: Evidence) -> dict[str, tuple[Acti
 def _noted(name: str, evidence: Evidence) -> Iterator[Action]:
     if note := evidence.memory.notes.get(name):
         yield Action(origin="note", text=note.text, url=note.url, author=note.author, note=note)
-
-
-def _runbooks(name: str, instances: list[Alert], files: list[Runbook]) -> Iterator[Action]:
-    """The rule's own link comes first, unless it leads to the file, which also gives a first step."""
-    url = next((alert.runbook_url for alert in instances if alert.runbook_url), None)
-    file = min(files, key=lambda runbook: runbook.alert != name, default=None)
-    if url and not (file and url.partition("#")[0].endswith(f"/{file.path}")):
-        yield Action(origin="runbook", url=url)
-    if file:
-        yield Action(origin="runbook", text=file.first_step, path=file.path)
 
 
 def _configured(name: str, configured: Mapping[str, str]) -> Iterator[Action]:
