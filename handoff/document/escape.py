@@ -4,13 +4,19 @@ import re
 from itertools import groupby
 from urllib.parse import quote
 
-from handoff.domain.prose import Piece, Prose, prose
+from handoff.domain.prose import Piece, Prose, prose, strong
 from handoff.domain.text import visible
 
 # What a forge would link, or turn into a mention, a reference or an emoji. Backslashes do not stop that; code does.
 _LIVE = re.compile(
     r"(?i)://|www\.|[@`]|[#!][0-9]|(?<![0-9a-z])GH-[0-9]|(?<![0-9a-z]):[a-z0-9_+-]+:|:[a-z_+-][a-z0-9_+-]*:"
 )
+# Thai, Lao, Tibetan, Burmese, Khmer, Chinese, Japanese and Korean, with their punctuation. No space sets an address
+# apart from these, so a change of script also ends a word.
+_UNSPACED = (
+    r"\u0e00-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\ufe30-\ufe4f\uff00-\uffef\U00020000-\U0003ffff"
+)
+_WORD = re.compile(rf" +|[{_UNSPACED}]+|[^ {_UNSPACED}]+")
 # An underscore between letters or digits is never emphasis.
 _MARKUP = re.compile(r"[\\*\[\]<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|(?<!\S)#|(?<=\{)[{%]")
 # A list, a quotation, a heading's underline, or the second row of a table.
@@ -21,14 +27,13 @@ _LONGEST_URL = 500
 
 def markdown(text: str | Prose) -> str:
     """One line of inline Markdown, safe anywhere but in a table cell."""
-    rendered: list[str] = []
-    for is_code, run in groupby(_pieces(prose(text)), key=lambda piece: piece.kind == "code"):
-        # Code spans that touch would run together, so they become one.
-        for part in [_code_span("".join(p.text for p in run))] if is_code else map(_inline, run):
-            if part.startswith("[") and rendered and rendered[-1].endswith("!"):  # would make the link an image
-                rendered[-1] = rendered[-1][:-1] + "\\!"
-            rendered.append(part)
-    return _BLOCK_START.sub(lambda start: start[1] + "\\", "".join(rendered).strip())
+    runs = [(bold, _run(pieces)) for bold, pieces in _by_weight(prose(text))]
+    runs = [(bold, run) for bold, run in runs if run]
+    line = ""
+    for position, (bold, run) in enumerate(runs):
+        following = runs[position + 1][1] if position + 1 < len(runs) else ""
+        line += _bold(run, line[-1:], following[:1]) if bold else run
+    return _BLOCK_START.sub(lambda start: start[1] + "\\", line.strip())
 
 
 def cell(text: str | Prose) -> str:
@@ -47,6 +52,42 @@ def safe_url(url: str) -> str | None:
     return _ENTITY.sub(r"&\1%3B", quote(url, safe="/:?#@!&=+,;%~"))
 
 
+def _by_weight(text: Prose) -> list[tuple[bool, Prose]]:
+    """Runs of bold and of other pieces, in turn. The white space around bold words is not bold."""
+    pieces: list[Piece] = []
+    for piece in text:
+        words = visible(re.sub(r"\s+", " ", piece.text)) if piece.kind == "strong" else ""
+        if piece.kind != "strong":
+            pieces.append(piece)
+        elif core := words.strip():
+            before, _, after = words.partition(core)
+            pieces += prose(before, strong(core), after)
+        else:
+            pieces += prose(words)
+    shown = (piece for piece in pieces if piece.kind != "words" or visible(re.sub(r"\s", " ", piece.text)))
+    runs = ((bold, tuple(run)) for bold, run in groupby(shown, key=lambda piece: piece.kind == "strong"))
+    return [(bold, prose(*(piece.text for piece in run)) if bold else run) for bold, run in runs]
+
+
+def _run(text: Prose) -> str:
+    rendered: list[str] = []
+    for is_code, run in groupby(_pieces(text), key=lambda piece: piece.kind == "code"):
+        # Code spans that touch would run together, so they become one.
+        for part in [_code_span("".join(p.text for p in run))] if is_code else map(_inline, run):
+            if part.startswith("[") and rendered and rendered[-1].endswith("!"):  # would make the link an image
+                rendered[-1] = rendered[-1][:-1] + "\\!"
+            rendered.append(part)
+    return "".join(rendered)
+
+
+def _bold(run: str, before: str, after: str) -> str:
+    """Asterisks do nothing between punctuation and a letter, as in `**原因：**磁盘`. There the tag is needed."""
+    opens = run[0].isalnum() or before in ("", " ")
+    # What follows the line is not known, and in a script without spaces it may well be a letter.
+    closes = run[-1].isalnum() or after == " " or (not after and run[-1].isascii())
+    return f"**{run}**" if opens and closes else f"<strong>{run}</strong>"
+
+
 def _pieces(text: Prose) -> list[Piece]:
     """Tidies white space, and moves the words that would come alive into code spans."""
     pieces: list[Piece] = []
@@ -56,7 +97,7 @@ def _pieces(text: Prose) -> list[Piece]:
             pieces += (piece._replace(text=_exact(piece.text) or "\ufffd") for piece in run)
             continue
         words = visible(re.sub(r"\s+", " ", "".join(piece.text for piece in run)))
-        for word in re.findall(r" +|[^ ]+", words):
+        for word in _WORD.findall(words):
             pieces += _quarantine(word) if _LIVE.search(word) else [Piece("words", word)]
     return [piece for piece in pieces if piece.text]
 

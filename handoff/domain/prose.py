@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 
 class Piece(NamedTuple):
-    kind: Literal["words", "code", "link"]
+    kind: Literal["words", "strong", "code", "link"]
     text: str
     url: str = ""
 
@@ -29,6 +29,11 @@ def prose(*parts: Part) -> Prose:
 def code(text: str) -> Prose:
     """A name or a command, to be shown exactly."""
     return (Piece("code", text),)
+
+
+def strong(text: str) -> Prose:
+    """Words in bold."""
+    return (Piece("strong", text),)
 
 
 def link(text: str, url: str | None) -> Prose:

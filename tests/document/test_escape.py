@@ -3,8 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handoff.document.escape import cell, markdown, safe_url
-from handoff.domain.prose import code, link, prose
+from handoff.domain.prose import code, link, plain, prose, strong
 from handoff.domain.text import visible
+from handoff.publish.chat.slack.blocks import elements
 from tests.support.markup import CONTROLS, HOSTILE, MENTION, REFERENCE, hostile_text, render
 
 PLACES = ["before\n{}\nafter", "## a {}", "- {}\n- b", "> {}", "**a {} b**", "a “{}”, b"]
@@ -17,8 +18,8 @@ def letters(text):
 
 def assert_only_text(text):
     for place in PLACES:
-        rendered, plain = render(place.format(markdown(text + "x"))), render(place.format("x"))
-        assert rendered.structure == plain.structure, markdown(text)
+        rendered, bare = render(place.format(markdown(text + "x"))), render(place.format("x"))
+        assert rendered.structure == bare.structure, markdown(text)
     rendered = render(markdown(text))
     assert letters(rendered.text) == letters(text)
     assert not (MENTION.search(rendered.live) or REFERENCE.search(rendered.live) or CONTROLS.search(markdown(text)))
@@ -109,3 +110,56 @@ def test_an_ordinary_address_is_kept(url):
 @given(hostile_text)
 def test_an_address_cannot_leave_its_link(text):
     assert render(markdown(link("runbook", URL + text))).structure == ["p", "a", "/a", "/p"]
+
+
+@pytest.mark.parametrize(
+    ("text", "live"),
+    [
+        ("磁盘快满了，请联系@ops处理。", "@ops"),
+        ("詳細はhttps://wiki.example.com/a?b=1を参照。", "https://wiki.example.com/a?b=1"),
+        ("ดูปัญหา#12ก่อน", "#12"),
+        ("见“ops@example.com”。", "ops@example.com"),
+    ],
+)
+def test_in_a_script_without_spaces_only_the_live_part_becomes_code(text, live):
+    rendered = render(markdown(text))
+    assert (rendered.code, rendered.text.strip()) == ([live], text)
+
+
+@settings(max_examples=200)
+@given(st.lists(hostile_text | st.sampled_from(["磁", "。", "ก", "は"]), max_size=5))
+def test_a_change_of_script_lets_nothing_come_alive(parts):
+    assert_only_text("".join(parts))
+
+
+@pytest.mark.parametrize(
+    ("parts", "written"),
+    [
+        ((strong("Why:"), " it began"), "**Why:** it began"),
+        ((strong("Why: "), "it ", strong("will"), strong(" page"), "."), "**Why:** it **will** **page**."),
+        ((strong("原因："), "磁盘已满"), "<strong>原因：</strong>磁盘已满"),
+        (("它", strong("“会呼叫”"), "你"), "它<strong>“会呼叫”</strong>你"),
+        ((strong("磁盘已满。"),), "<strong>磁盘已满。</strong>"),
+        (("a", strong(" "), strong(""), "b"), "a b"),
+    ],
+)
+def test_bold_is_written_with_asterisks_where_they_work(parts, written):
+    assert markdown(prose(*parts)) == written
+
+
+@settings(max_examples=400)
+@given(hostile_text, hostile_text | st.sampled_from(["：", "。", "“"]), hostile_text | st.just("磁"))
+def test_bold_words_are_bold_and_only_text_whatever_stands_beside_them(before, edge, after):
+    text = prose(before, strong(f"{edge}x{edge}"), after)
+    rendered = render(markdown(text))
+    assert rendered.structure == ["p", "strong", "/strong", "/p"]
+    assert letters(rendered.text) == letters(plain(text))
+    assert not (MENTION.search(rendered.live) or REFERENCE.search(rendered.live))
+
+
+@pytest.mark.parametrize(("label", "rest"), [("Why:", " disk"), ("原因：", "磁盘")])
+def test_bold_words_are_bold_in_slack(label, rest):
+    assert elements(prose(strong(label), rest)) == [
+        {"type": "text", "text": label, "style": {"bold": True}},
+        {"type": "text", "text": rest},
+    ]

@@ -151,6 +151,7 @@ class _Reader:
             yield Passage(found, "bullet")
 
     def inline(self, node: SyntaxTreeNode, *styles: str) -> Iterator[Element]:
+        around = styles
         for child in node.children:
             if child.type in ("text", "text_special"):
                 if child.content:
@@ -161,6 +162,8 @@ class _Reader:
                 yield text("\n")
             elif child.type in ("link", "image"):
                 yield from self._link(child, styles)
+            elif child.type == "html_inline" and child.content in ("<strong>", "</strong>"):
+                styles = (*around, "bold") if child.content == "<strong>" else around
             elif child.type == "html_inline":
                 if not (_COMMENT.match(child.content) or _TAG.match(child.content)):
                     yield text(child.content, *styles)
