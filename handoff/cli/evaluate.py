@@ -9,10 +9,10 @@ import click
 from handoff.cli.app import DONE, FAILED, App, command
 from handoff.compose.model.credentials import find_access
 from handoff.config.job import Job
-from handoff.document.wording import count, percent
 from handoff.domain.errors import UsageError
 from handoff.tools.evaluation import cases, evaluate
 from handoff.tools.evaluation.scores import Evaluation
+from handoff.words.english import count, percent
 
 _MEASURES = ("grounding", "completeness", "calibration")
 

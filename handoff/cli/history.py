@@ -8,11 +8,11 @@ import click
 from handoff.cli.app import DONE, App, command
 from handoff.cli.days import period, period_options
 from handoff.cli.terminal import Span, Terminal
-from handoff.document.wording import count
 from handoff.domain.errors import HandoffError
 from handoff.domain.text import one_line
 from handoff.history import blame, habits, log, search
 from handoff.memory.archive import Archive
+from handoff.words.english import count
 
 _HABIT_DAYS = 90
 _ORIGINS = {"code": "dim", "model": "magenta", "human": "bold green", "unknown": "yellow"}

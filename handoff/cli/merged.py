@@ -7,11 +7,11 @@ import click
 from handoff.cli import actions
 from handoff.cli.app import DEGRADED, DONE, App, command
 from handoff.document import pull_request
-from handoff.document.wording import count
 from handoff.domain.errors import UsageError
 from handoff.domain.prose import plain
 from handoff.publish.approval import Approval, announce_merge
 from handoff.publish.forges import open_forge
+from handoff.words.english import count
 
 log = logging.getLogger(__name__)
 

@@ -10,11 +10,11 @@ from handoff.cli import actions
 from handoff.cli.app import DEGRADED, DONE, FAILED, App, command
 from handoff.config import Config
 from handoff.document import escape
-from handoff.document.wording import count
 from handoff.publish import verify
 from handoff.publish.audit import Audit, State, audit
 from handoff.publish.forges import open_forge
 from handoff.publish.retry import Retry
+from handoff.words.english import count
 
 
 @command("verify")

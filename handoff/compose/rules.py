@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from handoff.compose.titles import alert_title, silence_title
 from handoff.document.frame import SUBJECTS, failure, is_known, source_name
 from handoff.document.phrases import Phrases, name, person, said, sentence
-from handoff.document.wording import count, rate
 from handoff.domain.changes import Incident
 from handoff.domain.findings import AlertGroup, Budget, Findings, Forecast
 from handoff.domain.handoff import Composition, WatchItem
 from handoff.domain.prose import Prose, join, link, listing, plain, prose
+from handoff.words.english import count, rate
 
 NO_RUNBOOK = prose("no runbook known")
 

@@ -4,13 +4,14 @@ from datetime import date, timedelta
 from typing import cast
 
 from handoff.document.phrases import Phrases, person, sentence
-from handoff.document.wording import count, duration, long_date
 from handoff.domain.evidence import Gap, Topic
 from handoff.domain.findings import Findings
 from handoff.domain.handoff import Composition
 from handoff.domain.prose import Prose, join, listing, plain, prose
 from handoff.domain.shifts import Window
 from handoff.domain.text import one_line
+from handoff.words.clock import long_date
+from handoff.words.english import count, duration
 
 # What is not known without each kind of source.
 SUBJECTS: dict[Topic, str] = {

@@ -9,11 +9,11 @@ from handoff.document import frame
 from handoff.document.phrases import Phrases, name, person, sentence
 from handoff.document.rows import Row
 from handoff.document.timeline import timeline
-from handoff.document.wording import count
 from handoff.domain.findings import STATES_BY_URGENCY, AlertGroup, BroadSilence, Budget, Findings, Forecast
 from handoff.domain.handoff import Composition, Line, WatchItem
 from handoff.domain.prose import Prose, code, join, link, listing, plain, prose, with_code_spans
 from handoff.domain.text import one_line
+from handoff.words.english import count
 
 _VERDICTS = {"will_page": "will page", "may_page": "may page", "will_not_page": "will not page"}
 # GitHub's code search cuts a line at 1,024 characters.
@@ -143,7 +143,7 @@ class Page:
         if not memory.recent_shifts:
             return None
         first = memory.recorded_since and memory.recorded_since.astimezone(self.findings.window.zone).date()
-        return f"Seen since {self._say.clock.date(first)}" if first else "Last 7 days"
+        return f"Seen since {self._say.clock.day(first)}" if first else "Last 7 days"
 
     @property
     def more_alerts(self) -> Iterator[Row]:

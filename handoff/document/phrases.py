@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from handoff.document.wording import Clock, count, duration, percent, rate, times
 from handoff.domain.base import Span
 from handoff.domain.changes import Deploy, Incident
 from handoff.domain.findings import Action, Alert, AlertGroup, BroadSilence, Budget, Correlation, Findings, Forecast
@@ -12,6 +11,8 @@ from handoff.domain.memory import Remembered
 from handoff.domain.prometheus import Episode
 from handoff.domain.prose import Prose, code, join, link, listing, prose, quote, with_code_spans
 from handoff.domain.text import one_line
+from handoff.words import Clock
+from handoff.words.english import count, duration, percent, rate, times
 
 _PLACES = ("instance", "pod", "node", "host", "hostname", "deployment", "statefulset", "topic", "queue")
 _LONGEST_NAME = 200

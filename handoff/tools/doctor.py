@@ -7,7 +7,6 @@ from pathlib import Path
 from handoff import sources
 from handoff.compose.model.claude import probe
 from handoff.config.job import Job
-from handoff.document.wording import count
 from handoff.domain.checks import Check
 from handoff.domain.errors import HandoffError, describe
 from handoff.domain.evidence import Collected, Gap, Topic
@@ -18,6 +17,7 @@ from handoff.system.deadline import in_background
 from handoff.tools.scaffold.drift import check_workflows
 from handoff.tools.scaffold.team import read_team
 from handoff.tools.scaffold.workflows import command_line, installed
+from handoff.words.english import count
 
 _UNREACHABLE = ("ConnectError", "ConnectTimeout", "Timeout")
 

@@ -9,8 +9,8 @@ from typing import Any
 from handoff.compose.model.facts import Catalogue, Fact, Kind, at_risk
 from handoff.compose.model.privacy import Screen
 from handoff.config.job import Job
-from handoff.document.wording import Clock
 from handoff.domain.findings import AlertGroup, Character, Findings, Forecast
+from handoff.words import Clock
 
 FACT_BYTES = 16_000
 # A reply has to cover each of these. In a larger storm, code lists the rest itself.

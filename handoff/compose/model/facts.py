@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal
 
-from handoff.document import wording
 from handoff.document.phrases import Phrases, stretches
 from handoff.domain.changes import Deploy, Incident
 from handoff.domain.findings import Action, Alert, AlertGroup, Budget, Correlation, Findings, Forecast
 from handoff.domain.prose import Part, Prose, code, join, link, listing, prose, quote, with_code_spans
+from handoff.words import Clock, english
 
 Kind = Literal["alert", "silence", "incident", "budget", "deploy", "timing", "guidance"]
 
@@ -41,7 +41,7 @@ class Catalogue:
 
     def __init__(self, findings: Findings) -> None:
         self.findings = findings
-        self._clock = wording.Clock(findings.window)
+        self._clock = Clock(findings.window)
         self._deploys = {deploy.id: deploy for deploy in findings.deploys}
         self.timings: dict[str, dict[str, Correlation]] = {}  # by alert name, then by deploy: the closest
         self._followers: dict[str, set[str]] = {}
@@ -69,19 +69,19 @@ class Catalogue:
             summary=lead.summary and quote(lead.summary),
             severity=lead.severity,
             instances=_places(group.leading),
-            instance_count=wording.count(len(group.leading), "instance") if len(group.leading) > 1 else None,
+            instance_count=english.count(len(group.leading), "instance") if len(group.leading) > 1 else None,
             firing_since=since if firing else None,
-            firing_for=wording.duration(window.as_of - start)
+            firing_for=english.duration(window.as_of - start)
             if firing and group.current.start_known and start <= window.as_of
             else None,
             first_fired_at=at(group.episodes[0].start) if ended and group.episodes[0].start_known else None,
             resolved_at=at(max(ended)) if ended and not firing else None,
             times_fired=(often if len(group.alerts) == 1 else f"in {often}") if ended and countable else None,
-            time_firing_this_shift=wording.duration(total) if ended else None,
+            time_firing_this_shift=english.duration(total) if ended else None,
             inhibited_by=listing([code(by) for by in lead.suppressed_by], most=3)
             if lead.state == "inhibited"
             else None,
-            recent_shifts=f"{seen.shifts} of the last {wording.count(memory.recent_shifts, 'shift')}" if seen else None,
+            recent_shifts=f"{seen.shifts} of the last {english.count(memory.recent_shifts, 'shift')}" if seen else None,
         )
         for name, value in _shared_labels(group.leading)[:_MOST_LABELS]:
             values.setdefault(f"label_{name}", code(value))
@@ -136,9 +136,9 @@ class Catalogue:
         left = budget.remaining
         values = _values(
             name=code(budget.name),
-            used_this_shift=None if budget.consumed is None else about + wording.percent(budget.consumed),
-            remaining=None if left is None or left < 0 else wording.percent(left),
-            burn_rate=None if budget.burn_rate is None else wording.rate(budget.burn_rate),
+            used_this_shift=None if budget.consumed is None else about + english.percent(budget.consumed),
+            remaining=None if left is None or left < 0 else english.percent(left),
+            burn_rate=None if budget.burn_rate is None else english.rate(budget.burn_rate),
             runs_out_at=self._clock.at(budget.runs_out_at) if budget.runs_out_at else None,
         )
         traits: dict[str, str | bool] = {"basis": budget.basis, "at_risk": at_risk(budget)}
@@ -160,7 +160,7 @@ class Catalogue:
 
     def timing(self, name: str, pair: Correlation) -> Fact:
         deploy = self._deploys[pair.deploy]
-        gap = wording.duration(timedelta(minutes=pair.minutes)) if pair.minutes else "under a minute"
+        gap = english.duration(timedelta(minutes=pair.minutes)) if pair.minutes else "under a minute"
         done = {"deployed": "was deployed", "rollback": "was restored", "failed": "failed to deploy"}[deploy.outcome]
         values = _values(after_deploy=join(" ", [f"{gap} after", code(deploy.app), deploy.version, done]))
         traits: dict[str, str | bool] = {"the_alert": "went pending" if pair.edge == "pending" else "began firing"}

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from handoff.document import escape, wording
+from handoff.document import escape
 from handoff.document.pull_request.changes import news
 from handoff.document.templating import Raw, environment
 from handoff.domain.findings import Findings
@@ -17,6 +17,7 @@ from handoff.domain.record import RecordHead
 from handoff.domain.shifts import Shift
 from handoff.domain.text import one_line, visible
 from handoff.system.redact import Redactor
+from handoff.words import Clock, english
 
 __all__ = [
     "Links",
@@ -69,9 +70,9 @@ def title(record: RecordHead) -> str:
 def commit_message(record: RecordHead, refreshed: bool) -> str:
     totals, window = record.summary.totals, record.window
     counts = [
-        f"{wording.count(totals.alerts, 'alert')} ({totals.firing:,} firing)",
-        f"{wording.count(totals.silences, 'silence')} ending",
-        wording.count(totals.deploys, "deploy"),
+        f"{english.count(totals.alerts, 'alert')} ({totals.firing:,} firing)",
+        f"{english.count(totals.silences, 'silence')} ending",
+        english.count(totals.deploys, "deploy"),
     ]
     lines = [
         f"{'Refresh' if refreshed else 'Draft'} the handoff for {_shift_name(window.shift.id)}",
@@ -80,13 +81,13 @@ def commit_message(record: RecordHead, refreshed: bool) -> str:
         f"As of {window.as_of:%Y-%m-%d %H:%M} UTC: {', '.join(counts)}.",
     ]
     if record.summary.gaps:
-        lines.append(f"These counts may be short: the draft names {wording.count(len(record.summary.gaps), 'gap')}.")
+        lines.append(f"These counts may be short: the draft names {english.count(len(record.summary.gaps), 'gap')}.")
     return "\n".join(lines) + "\n"
 
 
 def body(record: RecordHead, links: Links, remarks: Sequence[str] = ()) -> str:
     """`remarks` are whole sentences about the delivery, such as who could not be asked for a review."""
-    window, clock = record.window, wording.Clock(record.window)
+    window, clock = record.window, Clock(record.window)
     outgoing = list(dict.fromkeys(window.shift.engineers))
     addressed = [Raw(f"@{name}") if _LOGIN.fullmatch(name) else _in_body(name) for name in outgoing[:_MOST_MENTIONS]]
     warnings = [
@@ -102,14 +103,14 @@ def body(record: RecordHead, links: Links, remarks: Sequence[str] = ()) -> str:
         addressed=Raw(", ".join(addressed)),
         shift_name="" if window.shift.name == "shift" else _in_body(window.shift.name),
         character=record.character,
-        watch=wording.count(len(record.titles), "thing") if record.titles else "",
+        watch=english.count(len(record.titles), "thing") if record.titles else "",
         incoming=_in_body(listing([one_line(name, 60) for name in window.next_shift.engineers], most=5)),
         several=len(window.next_shift.engineers) > 1,
         started=window.next_shift.start <= window.now,
         takeover=f"{clock.at(window.next_shift.start)} {window.next_shift.start.astimezone(window.zone):%Z}",
         read=_target(links.read),
         edit=_target(links.edit),
-        late=wording.duration(window.now - window.shift.end) if window.late else "",
+        late=english.duration(window.now - window.shift.end) if window.late else "",
         uncovered=clock.span(*window.uncovered) if window.uncovered else "",
         model_failed=record.model_failed,
         warnings=shown,
@@ -124,7 +125,7 @@ def news_comment(news: Sequence[Prose], findings: Findings) -> str:
     shown = _fit(map(_in_comment, news[:_MOST_NEWS]), LIMIT - _FRAME)
     return _render(
         "news",
-        as_of=f"{wording.Clock(window).at(window.now)} {window.now.astimezone(window.zone):%Z}",
+        as_of=f"{Clock(window).at(window.now)} {window.now.astimezone(window.zone):%Z}",
         news=shown,
         left_out=f"{len(news) - len(shown):,}" if len(shown) < len(news) else "",
         shift_id=Raw(window.shift.id),
@@ -152,10 +153,10 @@ def edits_comment(
         shift_id=Raw(shift.id),
         merger=_in_comment(merger(shift, merged_by)),
         has_baseline=has_baseline,
-        added=wording.count(len(added), "line"),
+        added=english.count(len(added), "line"),
         removed=f"{len(removed):,}",
         diff=Raw("\n".join([f"{fence}diff", *shown, fence]) if plus or minus else ""),
-        left_out=wording.count(left_out, "more line") if left_out else "",
+        left_out=english.count(left_out, "more line") if left_out else "",
     )
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from handoff.document import wording
 from handoff.document.record import summarise
 from handoff.domain.findings import AlertGroup, Findings, Forecast
 from handoff.domain.prose import Prose, code, join, link, listing, prose, quote
 from handoff.domain.record import AlertSummary, RecordHead, Summary
 from handoff.domain.text import one_line
+from handoff.words import Clock
 
 _VERDICTS = {"will_page": "will page if still firing", "may_page": "may page", "will_not_page": "will not page"}
 _LONGEST_NAME = 200
@@ -28,7 +28,7 @@ class _Changes:
     def __init__(self, record: RecordHead, findings: Findings, after: Summary) -> None:
         self._record, self._findings = record, findings
         self._before, self._after = record.summary, after
-        self._clock = wording.Clock(findings.window)
+        self._clock = Clock(findings.window)
         known = {(gap.source, gap.server, gap.topic) for gap in self._before.gaps}
         self._new_gaps = [gap for gap in findings.gaps if (gap.source, gap.server, gap.topic) not in known]
         self._lost = {gap.topic for gap in self._new_gaps}

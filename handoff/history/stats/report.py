@@ -7,11 +7,12 @@ from datetime import date, timedelta
 from zoneinfo import ZoneInfo
 
 from handoff.document.escape import cell, markdown
-from handoff.document.wording import count, duration, long_date, percent
 from handoff.domain.prose import Prose, code, listing, prose
 from handoff.domain.text import one_line
 from handoff.history.stats import NIGHT, BudgetUse, Stats
 from handoff.history.stats.scorecard import Outcome
+from handoff.words.clock import long_date
+from handoff.words.english import count, duration, percent
 
 _MOST_ROWS = 10
 _MOST_BARS = 45

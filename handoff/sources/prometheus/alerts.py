@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from handoff.analysis.alerts.episodes import HOUR, MINUTE, Hole, episodes, instant, merge
 from handoff.config.job import Job
 from handoff.config.prometheus import PrometheusSettings
-from handoff.document.wording import Clock, count, duration
 from handoff.domain.base import Labels, Span
 from handoff.domain.errors import SourceError, describe
 from handoff.domain.evidence import Collected, Gap, Policy
@@ -19,6 +18,8 @@ from handoff.sources.prometheus.series import FIRING, Key, key_of, name_of, sele
 from handoff.sources.prometheus.status import Status, read_status
 from handoff.system.deadline import in_background
 from handoff.system.http import Http
+from handoff.words import Clock
+from handoff.words.english import count, duration
 
 # Reading begins this much before the window, to tell an alert that was carried in from a new one.
 _LEAD_IN = 20 * MINUTE

@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from handoff.document.wording import Clock
 from handoff.domain.findings import Findings
 from handoff.domain.handoff import Composition, WatchItem
 from handoff.domain.matchers import Matcher
 from handoff.domain.prose import Prose
 from handoff.domain.text import one_line
+from handoff.words import Clock
 
 _TIME = re.compile(r"(?<![\w:.])[0-9]{1,2}:[0-9]{2}(?![\w:])")
 # A version, or a word that is shaped like a name: v1.2.30, KubePodCrashLooping, node-7.

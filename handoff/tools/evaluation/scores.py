@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
-from handoff.document.wording import Clock
 from handoff.domain.base import Frozen
 from handoff.domain.findings import Character
 from handoff.domain.handoff import Composition, Handoff
 from handoff.domain.text import one_line
 from handoff.tools.evaluation.grounding import Verdicts, check_grounding
+from handoff.words import Clock
 
 QUIET_WORDS = 120
 _GRAVITY = {"quiet": 0, "noisy": 1, "incident": 2}

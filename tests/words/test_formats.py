@@ -2,8 +2,9 @@ from datetime import UTC, datetime, time, timedelta
 
 import pytest
 
-from handoff.document.wording import Clock, duration, percent
 from handoff.domain.shifts import Rota, Slot
+from handoff.words import Clock
+from handoff.words.english import duration, percent
 from tests.support.facts import at, window
 
 

@@ -1,0 +1,148 @@
+"""Fills in the catalogue's sentences, and spells lists, numbers and durations."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
+from functools import cache
+from gettext import c2py
+from pathlib import Path
+from typing import NamedTuple
+
+from handoff.domain.prose import Part, Piece, Prose, code, join, link, plain, prose, strong
+
+CATALOGUES = Path(__file__).parent / "catalogues"
+
+Value = Part | int
+_MARKUP = re.compile(
+    r"\[(?P<label>[^\]]+)\]\(\{(?P<url>\w+)\}\)|\*\*(?P<strong>.+?)\*\*|`(?P<code>[^`]+)`|\{(?P<value>\w+)\}"
+)
+_FULL_STOPS = (".", "。")
+_SENTENCE_ENDS = (".", "!", "?", "…", "。", "！", "？", "．", "।", "؟")
+_CLOSING_QUOTES = "”“」»"
+
+
+class Catalogue(NamedTuple):
+    entries: dict[str, tuple[str, ...]]  # by code: the sentence, or its plural forms
+    plural_form: Callable[[int], int]
+
+
+@cache
+def load(language: str) -> Catalogue:
+    from babel.messages.pofile import read_po  # not at the top: most commands print no handoff
+
+    with (CATALOGUES / f"{language}.po").open("rb") as file:
+        messages = read_po(file)
+    entries = {
+        (entry.id if isinstance(entry.id, str) else entry.id[0]): (
+            (entry.string,) if isinstance(entry.string, str) else tuple(entry.string or ())
+        )
+        for entry in messages
+        if entry.id
+    }
+    return Catalogue(entries, c2py(messages.plural_expr))
+
+
+class Words:
+    def __init__(self, language: str = "en") -> None:
+        self.language = language
+
+    def __call__(self, entry: str, /, **values: Value) -> Prose:
+        """The entry with its values filled in. `count` chooses the plural form. Values are never read as markup."""
+        template, done = self.pattern(entry, values.get("count")), 0
+        parts: list[Part] = []
+        for found in _MARKUP.finditer(template):
+            parts += [template[done : found.start()], self._piece(found, values)]
+            done = found.end()
+        rest = template[done:]
+        return self.sentence(prose(*parts)) if rest in _FULL_STOPS else prose(*parts, rest)
+
+    def text(self, entry: str, /, **values: Value) -> str:
+        return plain(self(entry, **values))
+
+    def pattern(self, entry: str, count: Value = None) -> str:
+        """The entry as the catalogue has it."""
+        catalogue = load(self.language)
+        forms = catalogue.entries[entry]
+        return forms[catalogue.plural_form(count) if len(forms) > 1 and isinstance(count, int) else 0]
+
+    def sentence(self, text: Prose) -> Prose:
+        """Ends with a full stop, unless it has an end of its own, as a quotation may."""
+        ending = "".join(piece.text if piece.kind in ("words", "strong") else "x" for piece in text[-3:])
+        is_whole = ending.rstrip(_CLOSING_QUOTES).endswith(_SENTENCE_ENDS)
+        return text if is_whole or not text else prose(text, self.pattern("sign.full_stop"))
+
+    def sentences(self, sentences: Iterable[Part]) -> Prose:
+        """One after the other."""
+        return join(self.pattern("sign.between_sentences").strip("|"), sentences)
+
+    def quote(self, text: Part) -> Prose:
+        return self("sign.quotation", text=text)
+
+    def series(self, parts: Iterable[Part]) -> Prose:
+        """`a, b, c`."""
+        return join(self.pattern("sign.comma"), parts)
+
+    def listing(self, parts: Sequence[Part], *, most: int | None = None) -> Prose:
+        """`a`, `a and b`, `a, b and c`; past `most`, `a, b and 5 more`."""
+        if most is not None and len(parts) > most:
+            return self("list.more", first=join(self.pattern("list.comma"), parts[:most]), count=len(parts) - most)
+        if len(parts) < 2:
+            return prose(*parts)
+        return self("list.and", first=join(self.pattern("list.comma"), parts[:-1]), last=parts[-1])
+
+    def number(self, value: float, spec: str = ",") -> str:
+        signs = {ord(","): self.pattern("number.thousands"), ord("."): self.pattern("number.decimal")}
+        return format(value, spec).translate(signs)
+
+    def duration(self, length: timedelta) -> str:
+        seconds = round(length.total_seconds())
+        if seconds < 60:
+            return self.text("duration.seconds", count=seconds)
+        hours, minutes = divmod(round(seconds / 60), 60)
+        if hours >= 48:
+            return self.text("duration.days", count=hours // 24)
+        entry = "duration.both" if hours and minutes else "duration.hours" if hours else "duration.minutes"
+        return self.text(entry, hours=hours, minutes=minutes)
+
+    def percent(self, share: float) -> str:
+        """Never rounds something to nothing, or to everything."""
+        value = share * 100
+        if 0 < value < 0.01:
+            return self.text("number.tiny_percent", number=self.number(0.01))
+        if 99.5 <= value < 100:
+            number = self.number(min(value, 99.9), ".1f")
+        elif abs(value) >= 10:
+            number = self.number(value, ",.0f")
+        else:
+            number = self.number(round(value, 2 if value < 2 else 1), "g")
+        return self.text("number.percent", number=number)
+
+    def rate(self, burn_rate: float) -> str:
+        digits = 2 if burn_rate < 0.1 else 1
+        number = self.number(burn_rate, ",.0f") if burn_rate >= 10 else self.number(round(burn_rate, digits), "g")
+        return self.text("number.rate", number=number)
+
+    def _piece(self, found: re.Match[str], values: dict[str, Value]) -> Part:
+        def value(name: str) -> Part:
+            given = values[name.lower()]
+            if isinstance(given, int):
+                return self.number(given)
+            return _capitalised(prose(given)) if name[0].isupper() else given
+
+        def filled(text: str) -> str:
+            return re.sub(r"\{(\w+)\}", lambda inner: plain(prose(value(inner[1]))), text)
+
+        if found["value"]:
+            return value(found["value"])
+        if found["label"]:
+            return link(filled(found["label"]), plain(prose(value(found["url"]))) or None)
+        return strong(filled(found["strong"])) if found["strong"] else code(found["code"])
+
+
+ENGLISH = Words()
+
+
+def _capitalised(text: Prose) -> Prose:
+    if not text or text[0].kind != "words":
+        return text
+    return (Piece("words", text[0].text[:1].upper() + text[0].text[1:]), *text[1:])
