@@ -23,7 +23,7 @@ install: $(READY) ## Install the command as .venv/bin/handoff, with its extras a
 demo: $(RUNNABLE) ## Play a synthetic week; needs no credentials
 	@$(BIN)/handoff demo
 
-test: $(READY) ## Run the tests; ARGS goes to pytest
+test: $(READY) ## Run the tests; ARGS goes to pytest, and HANDOFF_TEST_SERVERS=sid takes the newer servers
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(READY) ## Check style, types, imports and workflows
@@ -34,7 +34,7 @@ lint: $(READY) ## Check style, types, imports and workflows
 	$(BIN)/zizmor --offline --quiet action.yml .github/workflows
 	$(or $(ACTIONLINT),@echo 'actionlint is not installed: run `make servers`.' >&2; exit 1)
 
-servers: ## Put the real servers that the tests use into .servers
+servers: ## Put the real servers that the tests use, old and new, into .servers
 	bash .ci/servers
 
 bench: $(READY) ## Time an alert storm, a long history and the install; needs `make servers`

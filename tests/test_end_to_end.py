@@ -12,8 +12,11 @@ import pytest
 from tests.support.fake_github import FakeGitHub
 from tests.support.gitea import Gitea
 from tests.support.remote_write import alert, counter, gauge, write
-from tests.support.servers import Alertmanager, Prometheus
+from tests.support.servers import GENERATION, Alertmanager, Prometheus
 
+# Of Prometheus and Alertmanager, as docs/limits.md names them.
+OLDEST = {"debian": [(2, 42), (0, 25)], "sid": [(3, 5), (0, 33)]}
+AHEAD = timedelta(minutes=9)  # samples last this much past the start of a test
 CONFIG = """\
 team = "payments"
 
@@ -47,6 +50,7 @@ def shift(tmp_path_factory):
     """Twelve hours that end in 25 minutes."""
     now = datetime.now(UTC).replace(second=0, microsecond=0)
     start, end = now - timedelta(minutes=695), now + timedelta(minutes=25)
+    last = now + AHEAD
 
     def after(minutes):
         return start + timedelta(minutes=minutes)
@@ -58,14 +62,14 @@ def shift(tmp_path_factory):
     with Prometheus(directory / "prometheus", external) as prometheus, Alertmanager(directory / "am") as alertmanager:
         write(
             prometheus,
-            gauge("up", start - timedelta(hours=1), end, job="checkout"),
+            gauge("up", start - timedelta(hours=1), last, job="checkout"),
             alert("LatencyHigh", (after(200), after(212)), severity="warning", service="payments"),
-            alert("CheckoutErrorRate", (after(660), None), until=end, pending=300, **critical),
-            alert("NodeDiskFull", (after(120), None), until=end, **disk),
+            alert("CheckoutErrorRate", (after(660), None), until=last, pending=300, **critical),
+            alert("NodeDiskFull", (after(120), None), until=last, **disk),
             # 100 requests a second for 2 days allow 17,280 errors. The shift has a tenth of that.
-            counter("requests_total", (start - timedelta(days=2), end, 100), step=60, code="200"),
+            counter("requests_total", (start - timedelta(days=2), last, 100), step=60, code="200"),
             counter("requests_total", (start - timedelta(days=2), start, 0), (after(300), after(312), 2.4),
-                    (after(312), end, 0), step=60, code="500"),
+                    (after(312), last, 0), step=60, code="500"),
         )  # fmt: skip
         annotations = {"summary": "5xx above 2%", "runbook_url": "https://runbooks.example.com/checkout"}
         live = [("CheckoutErrorRate", critical, annotations, after(660)), ("NodeDiskFull", disk, {}, after(120))]
@@ -137,6 +141,8 @@ def test_a_shift_becomes_a_pull_request_that_tells_its_four_stories(shift, repo,
 
     assert (code, outcome["status"], outcome["verified"]) == (0, "created", True), outcome
     assert outcome["path"] == f"handoffs/{shift.start:%Y-%m-%d}-day.md"
+    for server, oldest in zip((shift.prometheus, shift.alertmanager), OLDEST[GENERATION], strict=True):
+        assert server.version >= oldest
     (pull,) = repo.pulls()
     assert repo.reviewers(pull["number"]) == ["alice"]
     text = repo.file(outcome["branch"], outcome["path"])
@@ -175,7 +181,7 @@ def test_two_replicas_in_alertmanager_and_their_history_are_one_alert(cli, tmp_p
     now = datetime.now(UTC).replace(microsecond=0)
     began, end = now - timedelta(hours=2), now + timedelta(minutes=20)
     with Prometheus(tmp_path / "prometheus") as prometheus, Alertmanager(tmp_path / "am") as alertmanager:
-        write(prometheus, alert("Down", (began, None), until=end, instance="a"))
+        write(prometheus, alert("Down", (began, None), until=now + AHEAD, instance="a"))
         labels = {"alertname": "Down", "instance": "a", "cluster": "prod"}
         alertmanager.post("alerts", [{"labels": {**labels, "replica": n}, "endsAt": end.isoformat()} for n in "01"])
         (tmp_path / "handoff.toml").write_text(

@@ -17,7 +17,7 @@ jobs:
   checks:
     name: Lint and test
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 75
     permissions:
       contents: read
     steps:

@@ -91,20 +91,15 @@ def test_only_what_a_handoff_uses_is_kept(fake, caplog):
 
 
 def test_a_matcher_without_is_equal_means_equal(fake):
+    """Only an Alertmanager before 0.22 leaves it out of a reply."""
     fake.replies["silences"][0] |= {"id": "s2", "matchers": [{"name": "instance", "value": "a", "isRegex": False}]}
     (forecast,) = analysed(fake).silences
     assert (str(forecast.matchers[0]), forecast.verdict) == ('instance="a"', "will_page")
 
 
-def test_muting_is_read_from_the_groups(fake):
-    fake.replies["alerts"] = [ALERT | {"status": {"state": "active", "mutedBy": []}}]
-    fake.replies["alerts/groups"] = [
-        {"receiver": {"name": "pager"}, "alerts": [ALERT | {"status": {"mutedBy": ["nights"]}}]},
-        {"receiver": {"name": "chat"}, "alerts": [ALERT]},
-    ]
-    found = analysed(fake)
-    assert (found.alerts[0].state, found.alerts[0].suppressed_by) == ("muted", ("nights",))
-    assert found.silences[0].verdict == "may_page"
+def test_muting_by_an_interval_that_the_config_does_not_show_may_outlast_a_silence(fake):
+    fake.replies["alerts/groups"][0]["alerts"] = [ALERT | {"status": {"mutedBy": ["nights"]}}]
+    assert analysed(fake).silences[0].verdict == "may_page"
 
 
 def test_an_alertmanager_that_does_not_report_muting_is_not_asked_for_groups(fake):
@@ -359,6 +354,36 @@ def test_real_replicas_are_one_alert_and_a_muted_one_is_not_called_firing(real):
         ("(unnamed)", "firing", ()),
         ("Down", "muted", ("always",)),
     ]
+
+
+def test_a_silence_posted_without_is_equal_means_equal(real):
+    now = datetime.now(UTC)
+    fire(real, "e", {"alertname": "Down"})
+    matchers = [{"name": "team", "value": "e", "isRegex": False}]
+    real.post("silences", wire_silence("team=e", now, now + timedelta(minutes=20)) | {"matchers": matchers})
+    (forecast,) = seen(real, "e").silences
+    assert (str(forecast.matchers[0]), forecast.verdict) == ('team="e"', "will_page")
+
+
+def test_muting_of_the_paging_route_is_read_from_the_groups_where_the_server_reports_it(tmp_path):
+    routes = [{"receiver": "pager", "mute_time_intervals": ["always"], "continue": True}, {"receiver": "chat"}]
+    config = {
+        "route": {"receiver": "chat", "group_wait": "1ms", "routes": routes},
+        "receivers": [
+            {"name": "pager", "webhook_configs": [{"url": f"http://127.0.0.1:{free_port()}/"}]},
+            {"name": "chat"},
+        ],
+        "time_intervals": [{"name": "always", "time_intervals": [{}]}],
+    }
+    with Alertmanager(tmp_path, config) as real:
+        fire(real, "a", {"alertname": "Down"})
+        reports = real.version >= (0, 28)
+        if reports:
+            wait_for(lambda: '"mutedBy":["always"]' in real.client.get("/api/v2/alerts/groups").text, "the muting")
+        evidence = collect(real.url)
+    (alert,) = analysis.analyse(evidence).alerts
+    assert evidence.alertmanagers[0].alerts[0].muted_by == (("always",) if reports else None)
+    assert (alert.state, alert.suppressed_by, evidence.gaps) == ("muted", ("always",), ())
 
 
 def test_regexes_select_what_a_real_alertmanager_silences(real):

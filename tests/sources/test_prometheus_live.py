@@ -1,11 +1,12 @@
-"""A real Prometheus that evaluates its own rules, once a second."""
+"""A real Prometheus or vmalert that evaluates its own rules, once a second."""
 
 import time
 from datetime import UTC, datetime, timedelta
 
+from handoff import analysis
 from handoff.domain.shifts import Shift, Window
 from tests.support.remote_write import series, write
-from tests.support.servers import Prometheus, wait_for
+from tests.support.servers import Alertmanager, Prometheus, VictoriaMetrics, Vmalert, wait_for
 from tests.support.store_proxy import collect
 
 
@@ -62,3 +63,23 @@ def test_a_rule_that_starts_to_fail_has_not_recovered(tmp_path):
     (fragile,) = evidence.histories[0].series
     assert [episode.end for episode in fragile.episodes] == [None]
     assert any(gap.error.startswith("RuleError: the rule Fragile cannot be evaluated now: ") for gap in evidence.gaps)
+
+
+def test_what_vmalert_writes_and_what_it_sends_are_one_alert_with_its_history(tmp_path):
+    rules = group({"alert": "Down", "expr": "vector(1)", "labels": {"severity": "critical"}})
+    store, manager = VictoriaMetrics(tmp_path / "store"), Alertmanager(tmp_path / "alertmanager")
+    vmalert = Vmalert(tmp_path / "vmalert", store, manager, rules, ["-external.label=cluster=prod"])
+    store.flags = [f"-vmalert.proxyURL={vmalert.url}", "-search.latencyOffset=1ms"]
+
+    def stored():
+        store.client.get("/internal/force_flush")
+        query = {"query": "count_over_time(ALERTS[10m]) >= 3"}
+        return store.client.get("/api/v1/query", params=query).json()["data"]["result"]
+
+    with store, manager, vmalert:
+        wait_for(stored, "Down to be stored")
+        found = analysis.analyse(collect(store, until_now(), f'[[alertmanager]]\nurl = "{manager.url}"'))
+    (alert,) = found.alerts
+    assert alert.labels == {"alertname": "Down", "alertgroup": "live", "cluster": "prod", "severity": "critical"}
+    assert (alert.state, alert.has_history, [episode.end for episode in alert.episodes]) == ("firing", True, [None])
+    assert [gap.error for gap in found.gaps] == []

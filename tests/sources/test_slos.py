@@ -36,8 +36,7 @@ def past():
             "errors_total",
             (LONG_AGO, START, 0),
             (at("00:00", -9), at("01:00", -9), 12000 / 3600),
-            (at("19:20"), at("19:30"), 1),
-            (at("19:30"), END, 0),
+            (at("19:00"), END, 600 / 3600),
             job="steady",
             **SLOW,
         ),
@@ -94,7 +93,8 @@ def test_the_budget_is_the_shifts_errors_over_what_the_period_allows(store):
 
 def test_errors_are_weighted_by_events_not_by_time(store):
     (reading,) = read(store, slo("uneven")).slos
-    assert (reading.bad_shift, reading.total_shift) == pytest.approx((600, 2_181_600))
+    # Prometheus 3 leaves out a sample at the very start of a range, and estimates that one step of 1,440.
+    assert (reading.bad_shift, reading.total_shift) == pytest.approx((600, 2_181_600), rel=1 / 1440)
 
 
 def test_a_store_that_holds_less_than_the_period_gives_an_estimate(store):

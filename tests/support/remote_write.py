@@ -77,7 +77,10 @@ def alert(name, /, *episodes, until=None, step=30, pending=0, stale=True, for_st
 
 
 def write(server, *groups):
-    """Stores what the functions above return, and leaves it ready to be queried."""
+    """Stores what the functions above return, and leaves it ready to be queried.
+
+    Prometheus 3 refuses a sample that lies more than ten minutes ahead of the clock.
+    """
     everything = [each for group in groups for each in group if each.samples]
     if not everything:
         return

@@ -1,4 +1,4 @@
-"""Real servers on loopback, from `make servers`."""
+"""Real servers on loopback, from `make servers`. HANDOFF_TEST_SERVERS=sid takes the newer monitoring servers."""
 
 import contextlib
 import json
@@ -6,6 +6,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -13,13 +14,26 @@ import httpx
 import pytest
 
 ROOT = Path(__file__).parents[2]
-_PLACES = [ROOT / ".servers/debian/usr/bin", ROOT / ".servers/conda/bin", ROOT / ".venv/bin"]
+GENERATION = os.environ.get("HANDOFF_TEST_SERVERS") or "debian"
+if GENERATION not in ("debian", "sid"):
+    raise ValueError(f"HANDOFF_TEST_SERVERS must be debian or sid, not {GENERATION}")
+MONITORING = {"prometheus", "promtool", "prometheus-alertmanager", "amtool", "victoria-metrics", "vmalert"}
+ASKED_FOR = []  # every name given to `program`, for server_use.py
 
 
 def program(name):
     """The path of a program. Skips the test where it is not installed."""
-    found = shutil.which(name, path=os.pathsep.join(map(str, _PLACES))) or shutil.which(name)
+    ASKED_FOR.append(name)
+    places = [ROOT / f".servers/{GENERATION}/usr/bin"]
+    # An older server from PATH must not pass for a newer one.
+    if GENERATION == "debian" or name not in MONITORING:
+        places += [ROOT / ".servers/conda/bin", Path(sys.executable).parent, *os.get_exec_path()]
+    found = shutil.which(name, path=os.pathsep.join(map(str, places)))
     return found or pytest.skip(f"{name} is not installed: run `make servers`")
+
+
+def _major_and_minor(version):
+    return tuple(int(part) for part in version.split(".")[:2])
 
 
 def free_port():
@@ -119,9 +133,17 @@ class Prometheus(Server):
             *self.flags,
         ]
 
+    @property
+    def version(self):
+        return _major_and_minor(self.client.get("/api/v1/status/buildinfo").json()["data"]["version"])
+
 
 class VictoriaMetrics(Server):
     ready_path = "/health"
+
+    def __init__(self, directory, flags=()):
+        super().__init__(directory)
+        self.flags = flags
 
     def command(self):
         return [
@@ -130,6 +152,29 @@ class VictoriaMetrics(Server):
             "-storageDataPath=data",
             "-retentionPeriod=10y",
             "-search.disableCache",
+            *self.flags,
+        ]
+
+
+class Vmalert(Server):
+    """Evaluates rules on a VictoriaMetrics, writes `ALERTS` back to it, and tells an Alertmanager."""
+
+    ready_path = "/health"
+
+    def __init__(self, directory, store, alertmanager, rule_groups, flags=()):
+        super().__init__(directory)
+        self.store, self.alertmanager, self.rule_groups, self.flags = store, alertmanager, rule_groups, flags
+
+    def command(self):
+        return [
+            program("vmalert"),
+            f"-httpListenAddr={self.address}",
+            f"-rule={self.write('rules.yml', {'groups': self.rule_groups})}",
+            f"-datasource.url={self.store.url}",
+            f"-remoteWrite.url={self.store.url}",
+            "-remoteWrite.flushInterval=200ms",
+            f"-notifier.url={self.alertmanager.url}",
+            *self.flags,
         ]
 
 
@@ -150,6 +195,10 @@ class Alertmanager(Server):
             "--cluster.listen-address=",
             "--storage.path=data",
         ]
+
+    @property
+    def version(self):
+        return _major_and_minor(self.client.get("/api/v2/status").json()["versionInfo"]["version"])
 
     def post(self, endpoint, body):
         """`alerts` or `silences`."""
