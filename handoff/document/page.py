@@ -8,11 +8,13 @@ from typing import Literal
 from handoff.document import frame
 from handoff.document.phrases import Phrases, name, person, sentence
 from handoff.document.rows import Row
+from handoff.document.silence_reasons import silence_reason
 from handoff.document.timeline import timeline
 from handoff.domain.findings import STATES_BY_URGENCY, AlertGroup, BroadSilence, Budget, Findings, Forecast
 from handoff.domain.handoff import Composition, Line, WatchItem
 from handoff.domain.prose import Prose, code, join, link, listing, plain, prose, with_code_spans
 from handoff.domain.text import one_line
+from handoff.words import ENGLISH
 from handoff.words.english import count
 
 _VERDICTS = {"will_page": "will page", "may_page": "may page", "will_not_page": "will not page"}
@@ -244,7 +246,7 @@ class Page:
         subject = prose(link(say.clock.at(silence.ends_at), silence.url), " ", say.matchers(silence), author, ended)
         line = Line(silences=(silence.id,), alerts=say.names_of(silence.deciding)[:3])
         urgent = silence.verdict == "will_page"
-        reason = prose("if still firing") if urgent else prose(one_line(silence.reason, 200))
+        reason = prose("if still firing") if urgent else prose(one_line(silence_reason(ENGLISH, silence), 200))
         return SilenceRow(Row(subject, line), _VERDICTS[silence.verdict], urgent, reason)
 
     def _blanket(self, blanket: BroadSilence) -> Row:

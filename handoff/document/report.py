@@ -8,9 +8,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 from typing_extensions import TypedDict
 
 from handoff.document.phrases import sentence
-from handoff.domain.findings import Alert, Basis, Character, State, Verdict
+from handoff.document.silence_reasons import silence_reason
+from handoff.domain.findings import Alert, Basis, Character, Forecast, State, Verdict
 from handoff.domain.handoff import Handoff, WatchItem
 from handoff.domain.prose import plain
+from handoff.words import ENGLISH
 
 
 class _Out(BaseModel):
@@ -61,7 +63,13 @@ class SilenceOut(_Out):
     comment: str
     verdict: Verdict
     reason: str
+    pages_at: datetime | None
     alerts: tuple[str, ...]
+
+    @classmethod
+    def of(cls, silence: Forecast) -> "SilenceOut":
+        fields = {key: getattr(silence, key) for key in cls.model_fields if key != "reason"}
+        return cls(**fields, reason=silence_reason(ENGLISH, silence))
 
 
 class DeployOut(_Out):
@@ -133,7 +141,7 @@ class Report(_Out):
 def draft_json(handoff: Handoff) -> Report:
     findings, composition, window = handoff.findings, handoff.composition, handoff.findings.window
     listed = {silence for line in handoff.lines for silence in line.silences}
-    same = ("silences", "deploys", "incidents", "correlations", "budgets", "gaps", "remarks")
+    same = ("deploys", "incidents", "correlations", "budgets", "gaps", "remarks")
     return Report.model_validate(
         {
             **{key: getattr(findings, key) for key in same},
@@ -148,6 +156,7 @@ def draft_json(handoff: Handoff) -> Report:
             "watch_items": _watch_items(composition.items),
             "expiring_silences_ack": all(silence.id in listed for silence in findings.silences),
             "alerts": [AlertOut.of(alert) for group in findings.groups.values() for alert in group.alerts],
+            "silences": [SilenceOut.of(silence) for silence in findings.silences],
             "markdown": handoff.markdown,
         }
     )

@@ -36,6 +36,11 @@ class Silence(Frozen):
     comment: str = ""
     url: str | None = None
 
+    @property
+    def is_acknowledgement(self) -> bool:
+        """kthxbye extends such a silence for as long as an alert under it fires, and karma makes them."""
+        return self.comment.startswith("ACK!")
+
     def holds_at(self, instant: datetime) -> bool:
         return self.starts_at <= instant < self.ends_at
 

@@ -17,6 +17,24 @@ from handoff.domain.subjects import Subject
 Character = Literal["quiet", "noisy", "incident", "unknown"]
 State = Literal["resolved", "silenced", "inhibited", "muted", "firing"]
 Verdict = Literal["will_page", "may_page", "will_not_page"]
+Reason = Literal[
+    # What becomes of the alerts that a silence covers.
+    "pages",
+    "not_due",
+    "acknowledged",
+    "unrouted",
+    "muted",
+    "inhibited",
+    "resolved",
+    "taken_over",
+    "no_pager",
+    # Why there is no alert to speak of.
+    "alerts_unread",
+    "matchers_unread",
+    "only_hidden",
+    "nothing",
+    "nothing_in_scope",
+]
 Basis = Literal["measured", "estimated", "unknown"]
 
 STATES_BY_URGENCY: tuple[State, ...] = ("firing", "muted", "inhibited", "silenced", "resolved")
@@ -37,6 +55,7 @@ class Alert(Frozen):
     episodes: tuple[Episode, ...]  # oldest first, never empty
     pages: bool | None = None  # it routes to a paging receiver; None: routing is unknown
     suppressed_by: tuple[str, ...] = ()  # as `state` says: silence ids, inhibiting alerts' names or time intervals
+    acknowledged: bool = False  # silenced by an `ACK!`, which is extended for as long as it fires
     runbook_url: str | None = None
     graph_url: str | None = None
     has_history: bool = True  # False: only Alertmanager knows it
@@ -58,7 +77,8 @@ class Forecast(Frozen):
     comment: str = ""
     url: str | None = None
     verdict: Verdict
-    reason: str  # a clause in lower case: "it matches nothing"
+    reasons: tuple[Reason, ...]  # worst first; several where its alerts earned the verdict in different ways
+    pages_at: Instant | None = None  # if still firing; with `may_page`, it lies past the next shift's end
     alerts: tuple[str, ...] = ()  # every alert that it covers
     deciding: tuple[str, ...] = ()  # those that earned the verdict
 

@@ -239,7 +239,7 @@ def _alert(alert: Alert) -> AlertState:
 def _silence(silence: Forecast, findings: Findings) -> ExpiringSilence:
     names = dict.fromkeys(findings.alerts_by_id[alert].name for alert in (*silence.deciding, *silence.alerts))
     return ExpiringSilence(
-        **{**dict(SilenceOut.model_validate(silence)), "alerts": silence.alerts[:_MOST_PER_SILENCE]},
+        **{**dict(SilenceOut.of(silence)), "alerts": silence.alerts[:_MOST_PER_SILENCE]},
         matchers=[str(matcher) for matcher in silence.matchers],
         alert_names=list(names)[:_MOST_PER_SILENCE],
         alert_count=len(silence.alerts),

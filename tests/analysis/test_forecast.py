@@ -1,14 +1,20 @@
 import pytest
 
+from handoff.document.silence_reasons import silence_reason
 from handoff.domain.alertmanager import InhibitRule, Period, Route, Routing
 from handoff.domain.evidence import Policy
 from handoff.domain.matchers import Matcher, parse_matchers
+from handoff.words import ENGLISH
 from tests.support.facts import ROUTING, at, findings, series, silence
 from tests.support.live import analysed, history, live, manager
 
 DOWN = series("Down", "10:00-", instance="web-1")
 SILENCED = live("Down", status={"silenced_by": ["s1"], "receivers": ["pager"]})
 NIGHTS = {"nights": [Period(minutes=[(22 * 60, 24 * 60 - 1)], location="Europe/Berlin")]}
+
+
+def why(forecast):
+    return silence_reason(ENGLISH, forecast)
 
 
 def verdicts(found):
@@ -25,7 +31,7 @@ def test_only_the_last_of_overlapping_silences_pages():
         silence('instance=~"web-.*"', at("02:00", 1), "b"),
         silence('instance=~"web"', at("06:00", 1), "c"),
     ]
-    assert [(s.verdict, s.reason, len(s.alerts)) for s in findings(DOWN, silences=silences).silences] == [
+    assert [(s.verdict, why(s), len(s.alerts)) for s in findings(DOWN, silences=silences).silences] == [
         ("will_not_page", "another silence takes over", 1),
         ("will_page", "its alert is firing and routes to a paging receiver", 1),
         ("will_not_page", "it matches nothing", 0),
@@ -75,13 +81,13 @@ def test_the_worst_verdict_wins_and_names_the_alerts_that_earned_it():
 )
 def test_a_verdict_says_why(alert, verdict, reason):
     (forecast,) = findings(alert, silences=[until("21:00", matchers='alertname=~".+"')]).silences
-    assert (forecast.verdict, forecast.reason) == (verdict, reason)
+    assert (forecast.verdict, why(forecast)) == (verdict, reason)
 
 
 def test_a_reason_is_true_of_every_alert_behind_it():
     alerts = DOWN, series("Down", "10:00-", severity="info")
     found = findings(*alerts, silences=[until("21:00"), until("23:00", "s2", matchers="instance=web-1")])
-    assert found.silences[0].reason == "its alerts are under another silence then or routed to no paging receiver"
+    assert why(found.silences[0]) == "its alerts are under another silence then or routed to no paging receiver"
 
 
 def test_a_resolved_alert_is_matched_with_its_external_labels():
@@ -110,7 +116,7 @@ def test_unknown_routing_never_promises_a_page(paging, verdict):
 
 def test_unread_alerts_do_not_make_a_silence_harmless():
     (forecast,) = analysed(manager(silences=[until("21:00")], alerts_read=False)).silences
-    assert (forecast.verdict, forecast.reason) == ("may_page", "the live alerts could not be read")
+    assert (forecast.verdict, why(forecast)) == ("may_page", "the live alerts could not be read")
 
 
 def test_alertmanagers_word_counts_where_a_matcher_cannot_be_read():
@@ -174,3 +180,9 @@ def test_a_silence_is_in_scope_by_its_alerts_or_by_its_matchers(matchers, listed
     policy = Policy(scope=parse_matchers("team=payments"))
     found = findings(*alerts, silences=[until("21:00", matchers=matchers)], policy=policy)
     assert (list(found.groups), bool(found.silences)) == (["Down"], listed)
+
+
+@pytest.mark.parametrize(("comment", "acknowledged"), [("ACK! on it", True), ("no ACK! yet", False)])
+def test_an_alert_under_an_ack_silence_is_acknowledged(comment, acknowledged):
+    found = analysed(manager(SILENCED, silences=[silence("alertname=Down", at("19:40"), comment=comment)]))
+    assert [(alert.state, alert.acknowledged) for alert in found.alerts] == [("silenced", acknowledged)]

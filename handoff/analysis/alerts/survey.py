@@ -88,6 +88,7 @@ class Survey:
         hidden = {name for name in {a.name for a in self.ours} if name in ALWAYS_HIDDEN or policy.hides(name)}
         critical = {severity.casefold() for severity in policy.critical_severities}
         annotator = Annotator(self.histories)
+        acknowledgements = {cover.silence.id for cover in self.covers if cover.silence.is_acknowledgement}
         alerts = {}
         for joined in self.ours:
             if joined.name in hidden:
@@ -109,6 +110,7 @@ class Survey:
                 episodes=joined.episodes,
                 pages=True if True in pages else False if pages == {False} else None,
                 suppressed_by=suppressed_by,
+                acknowledged=state == "silenced" and not acknowledgements.isdisjoint(suppressed_by),
                 runbook_url=runbook_url,
                 has_history=bool(joined.series),
             )

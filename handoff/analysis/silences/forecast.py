@@ -3,36 +3,27 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from enum import Enum
 from typing import NamedTuple
 
 from handoff.analysis.alerts.routing import Destinations
 from handoff.analysis.alerts.survey import Cover, Survey
-from handoff.domain.findings import Forecast, Verdict
+from handoff.domain.findings import Forecast, Reason, Verdict
 from handoff.domain.matchers import Matcher
 
-
-class Fate(Enum):
-    """Worst first: the verdict, the reason for one alert, and the reason for several."""
-
-    PAGES = (
-        "will_page",
-        "its alert is firing and routes to a paging receiver",
-        "its alerts are firing and route to a paging receiver",
-    )
-    UNROUTED = ("may_page", "its alert's routing is unknown", "its alerts' routing is unknown")
-    MUTED = ("may_page", "a time interval mutes its alert then", "a time interval mutes its alerts then")
-    INHIBITED = ("may_page", "another alert inhibits its alert for now", "another alert inhibits its alerts for now")
-    RESOLVED = ("may_page", "its alert fired and has resolved", "its alerts fired and have resolved")
-    UNSEEN = ("may_page", "the live alerts could not be read", "the live alerts could not be read")
-    UNREADABLE = ("may_page", "its matchers could not be read", "its matchers could not be read")
-    TAKEN_OVER = ("will_not_page", "another silence takes over", "another silence takes over")
-    NO_PAGER = ("will_not_page", "its alert reaches no paging receiver", "its alerts reach no paging receiver")
-
-    def __init__(self, verdict: Verdict, of_one: str, of_several: str) -> None:
-        self.verdict = verdict
-        self.of_one = of_one
-        self.of_several = of_several
+# What can become of an alert, worst first.
+_VERDICTS: dict[Reason, Verdict] = {
+    "pages": "will_page",
+    "not_due": "may_page",
+    "acknowledged": "may_page",
+    "unrouted": "may_page",
+    "muted": "may_page",
+    "inhibited": "may_page",
+    "resolved": "may_page",
+    "alerts_unread": "may_page",
+    "matchers_unread": "may_page",
+    "taken_over": "will_not_page",
+    "no_pager": "will_not_page",
+}
 
 
 class _Standing(NamedTuple):
@@ -89,27 +80,26 @@ def _judge(cover: Cover, standings: dict[_Standing, set[int]], survey: Survey) -
     for other in survey.covers:
         if other.silence.holds_at(silence.ends_at) and not exposed.isdisjoint(other.copies):
             exposed -= other.copies
-    outcomes: dict[Fate, set[int]] = defaultdict(set)
+    outcomes: dict[Reason, set[int]] = defaultdict(set)
     if taken_over := covered - exposed:
-        outcomes[Fate.TAKEN_OVER] |= taken_over
+        outcomes["taken_over"] |= taken_over
     for standing, positions in standings.items():
         if found := exposed & positions:
             outcomes[_outcome(standing, silence.ends_at, survey)] |= found
     if not any(survey.evidence.alertmanagers[server].alerts_read for server in cover.servers):
-        outcomes[Fate.UNSEEN] = set()
+        outcomes["alerts_unread"] = set()
     elif not (silence.matchers and all(matcher.valid for matcher in silence.matchers)):
-        outcomes[Fate.UNREADABLE] = set()
+        outcomes["matchers_unread"] = set()
 
     verdict: Verdict = "will_not_page"
     deciding: tuple[str, ...] = ()
-    if worst := next((outcome for outcome in Fate if outcome in outcomes), None):
-        alike = [outcome for outcome in Fate if outcome in outcomes and outcome.verdict == worst.verdict]
-        verdict, deciding = worst.verdict, survey.ids([p for outcome in alike for p in outcomes[outcome]])
-        reason = worst.of_one if len(deciding) == 1 else worst.of_several
-        if len(alike) > 1 and deciding:
-            reason = _mixed(alike, len(deciding))
+    if worst := next((reason for reason in _VERDICTS if reason in outcomes), None):
+        verdict = _VERDICTS[worst]
+        reasons = tuple(reason for reason in _VERDICTS if reason in outcomes and _VERDICTS[reason] == verdict)
+        deciding = survey.ids([position for reason in reasons for position in outcomes[reason]])
+        reasons = tuple(reason for reason in reasons if outcomes[reason]) or reasons
     else:
-        reason = _why_nothing(cover, survey.evidence.policy.scope)
+        reasons = (_why_nothing(cover, survey.evidence.policy.scope),)
     return Forecast(
         id=silence.id,
         matchers=silence.matchers,
@@ -119,43 +109,30 @@ def _judge(cover: Cover, standings: dict[_Standing, set[int]], survey: Survey) -
         comment=silence.comment,
         url=silence.url,
         verdict=verdict,
-        reason=reason,
+        reasons=reasons,
+        pages_at=silence.ends_at if verdict == "will_page" else None,
         alerts=survey.ids(covered),
         deciding=deciding,
     )
 
 
-def _outcome(standing: _Standing, instant: datetime, survey: Survey) -> Fate:
+def _outcome(standing: _Standing, instant: datetime, survey: Survey) -> Reason:
     if standing.pages is False:
-        return Fate.NO_PAGER
+        return "no_pager"
     if not standing.firing:
-        return Fate.RESOLVED
+        return "resolved"
     if standing.inhibited:
-        return Fate.INHIBITED
+        return "inhibited"
     router = survey.routers[standing.server]
     muted_by = router.muted_by(standing.routed, instant)
     # An interval that mutes it now, and whose end we cannot work out, may still do so then.
     if muted_by or not all(map(router.knows, standing.muted_by)):
-        return Fate.MUTED
-    return Fate.UNROUTED if standing.pages is None or muted_by is None else Fate.PAGES
+        return "muted"
+    return "unrouted" if standing.pages is None or muted_by is None else "pages"
 
 
-def _mixed(outcomes: Sequence[Fate], alerts: int) -> str:
-    """A reason that is true of every alert, where they earned one verdict in different ways."""
-    words = {
-        Fate.UNROUTED: "of unknown routing",
-        Fate.MUTED: "muted then",
-        Fate.INHIBITED: "inhibited for now",
-        Fate.RESOLVED: "resolved",
-        Fate.TAKEN_OVER: "under another silence then",
-        Fate.NO_PAGER: "routed to no paging receiver",
-    }
-    subject = "its alert is" if alerts == 1 else "its alerts are"
-    return f"{subject} {' or '.join(words[outcome] for outcome in outcomes if outcome in words)}"
-
-
-def _why_nothing(cover: Cover, scope: Sequence[Matcher]) -> str:
+def _why_nothing(cover: Cover, scope: Sequence[Matcher]) -> Reason:
     if cover.copies:
-        return "it matches only hidden alerts"
+        return "only_hidden"
     pinned = {matcher.name for matcher in cover.silence.matchers if matcher.op == "="}
-    return "it matches nothing" if all(matcher.name in pinned for matcher in scope) else "it matches nothing in scope"
+    return "nothing" if all(matcher.name in pinned for matcher in scope) else "nothing_in_scope"

@@ -7,10 +7,11 @@ from datetime import timedelta
 from typing import Any, Literal
 
 from handoff.document.phrases import Phrases, stretches
+from handoff.document.silence_reasons import silence_reason
 from handoff.domain.changes import Deploy, Incident
 from handoff.domain.findings import Action, Alert, AlertGroup, Budget, Correlation, Findings, Forecast
 from handoff.domain.prose import Part, Prose, code, join, link, listing, prose, quote, with_code_spans
-from handoff.words import Clock, english
+from handoff.words import ENGLISH, Clock, english
 
 Kind = Literal["alert", "silence", "incident", "budget", "deploy", "timing", "guidance"]
 
@@ -111,7 +112,7 @@ class Catalogue:
             covers=listing([code(name) for name in names], most=3),
             instances=_places(alerts),
             matchers=None if alerts else listing([code(str(matcher)) for matcher in silence.matchers], most=3),
-            reason=silence.reason if silence.verdict != "will_page" else None,
+            reason=silence_reason(ENGLISH, silence) if silence.verdict != "will_page" else None,
         )
         traits: dict[str, str | bool] = {"when_it_ends": silence.verdict}
         if silence.ends_at <= self.findings.window.now:
