@@ -13,13 +13,13 @@ from handoff.domain.evidence import Evidence, Gap
 from handoff.domain.findings import Findings
 from handoff.domain.handoff import Handoff
 from handoff.domain.memory import Carried, Review
-from handoff.domain.record import Record
 from handoff.domain.shifts import Shift
 from handoff.memory.past import Past
 from handoff.publish import heartbeat
 from handoff.publish.delivery import Delivery, F, Publication, Withheld
 from handoff.publish.forges.base import Forge
 from handoff.publish.retry import Retry
+from handoff.record import Record
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ import click
 
 from handoff import pipeline
 from handoff.cli.app import DEGRADED, DONE, FAILED, App, command
-from handoff.document.record import read_evidence
 from handoff.domain.errors import HandoffError, UsageError
+from handoff.record import read_evidence
 from handoff.system.textfile import read_text
 
 log = logging.getLogger(__name__)

@@ -11,11 +11,10 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from handoff.config import Config
-from handoff.document.record import read_head
 from handoff.domain.errors import SourceError, UsageError
-from handoff.domain.record import RecordHead
 from handoff.domain.shifts import Slot
 from handoff.memory.handoff_file import HandoffFile
+from handoff.record import RecordHead, read_head
 from handoff.system.textfile import decode
 
 logger = logging.getLogger(__name__)

@@ -6,9 +6,9 @@ from functools import cached_property
 from handoff.domain.base import fact_id
 from handoff.domain.handoff import Line, Origin
 from handoff.domain.memory import Task
-from handoff.domain.record import RecordHead
 from handoff.memory import markup
 from handoff.memory.edits import Alignment, Edits, align, key, split
+from handoff.record import RecordHead
 
 # The first words of the hint under "Notes" and the last of the footer. They tell a draft that has lost its record.
 NOTES_HINT = "<!-- Add what monitoring cannot see"

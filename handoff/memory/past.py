@@ -13,7 +13,6 @@ from heapq import nlargest
 from handoff.config import Config
 from handoff.domain.findings import AlertGroup, Findings
 from handoff.domain.memory import Acceptance, Carried, Memory, Note, Overdue, Recurrence, Review, Task
-from handoff.domain.record import AlertSummary, RecordHead
 from handoff.domain.shifts import Previous, Shift
 from handoff.memory import comments
 from handoff.memory.archive import Archive, is_dated, usable_head
@@ -23,6 +22,7 @@ from handoff.memory.markup import whole_name
 from handoff.memory.notes import NoteIndex, comment_on, note_on
 from handoff.memory.tasks import Tasks
 from handoff.memory.writing import Writing, read_writing
+from handoff.record import AlertSummary, RecordHead
 from handoff.system.redact import Redactor
 
 WEEK = timedelta(days=7)

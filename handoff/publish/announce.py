@@ -10,7 +10,6 @@ from handoff.domain.checks import Check
 from handoff.domain.errors import HandoffError, describe
 from handoff.domain.findings import Findings
 from handoff.domain.layout import Layout
-from handoff.domain.record import RecordHead
 from handoff.domain.shifts import Shift
 from handoff.publish import verify
 from handoff.publish.chat.owed import Chat
@@ -19,6 +18,7 @@ from handoff.publish.forges.base import Forge, Pull
 from handoff.publish.rerun import Found
 from handoff.publish.retry import Retry
 from handoff.publish.thread import Thread, description, digest, sentences
+from handoff.record import RecordHead
 
 
 def first_description(forge: Forge, layout: Layout, shift_id: str, record: RecordHead | None) -> tuple[str, str]:

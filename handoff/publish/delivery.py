@@ -7,13 +7,12 @@ from typing import Generic, Literal, Protocol, TypeVar
 
 from handoff.config.job import Job
 from handoff.document import pull_request
-from handoff.document.record import dump_record, summarise
+from handoff.document.record import summarise
 from handoff.domain.checks import Check
 from handoff.domain.errors import HandoffError, describe
 from handoff.domain.evidence import Gap
 from handoff.domain.findings import Findings
 from handoff.domain.memory import Review
-from handoff.domain.record import Record, RecordHead
 from handoff.domain.shifts import Shift
 from handoff.publish import verify
 from handoff.publish.announce import Announcer, first_description
@@ -22,6 +21,7 @@ from handoff.publish.forges.base import TRAILER, Forge, ForgeError, check_branch
 from handoff.publish.rerun import Found, Step, decide, look
 from handoff.publish.retry import Retry
 from handoff.publish.reviews import read_reviews
+from handoff.record import Record, RecordHead, dump_record
 
 log = logging.getLogger(__name__)
 

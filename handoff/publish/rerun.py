@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from handoff.document.record import read_head
 from handoff.domain.evidence import Gap
 from handoff.domain.layout import Layout
-from handoff.domain.record import RecordHead, Summary
 from handoff.publish.forges.base import Branch, Forge, Pull
+from handoff.record import RecordHead, Summary, read_head
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from handoff.document.record import read_evidence
 from handoff.domain.evidence import Evidence
+from handoff.record import read_evidence
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the folder inside the package; in a checkout it stands beside it.

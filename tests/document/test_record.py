@@ -1,16 +1,11 @@
-import json
 from datetime import timedelta
-from pathlib import Path
 
-import pytest
-
-from handoff.document.record import dump_record, read_evidence, read_head, summarise
-from handoff.domain.errors import UsageError
+from handoff.document.record import summarise
 from handoff.domain.prometheus import Episode
 from handoff.domain.prose import plain
+from handoff.record import dump_record, read_evidence, read_head
 from tests.support.facts import at, deploy, evidence, findings, handoff_of, record_of, series, silence
 
-FORMAT_1 = sorted((Path(__file__).parents[1] / "data/format-1/.records").glob("*.json"))
 SHIFT = evidence(
     series("Down", "19:00-", service="api"),
     series("Disk", "10:00-"),
@@ -24,23 +19,6 @@ def test_a_record_replays_to_its_own_draft():
     stored = dump_record(record_of(SHIFT))
 
     assert handoff_of(read_evidence(stored)).markdown == read_head(stored).draft
-
-
-def test_a_record_that_a_formatter_rewrote_still_opens():
-    stored = dump_record(record_of(SHIFT))
-
-    assert read_head(json.dumps(json.loads(stored), indent=4, sort_keys=True)) == read_head(stored)
-
-
-@pytest.mark.parametrize(
-    "damage", [lambda s: s[:-40], lambda s: "", lambda s: "[]", lambda s: s.replace('"format": 1', '"format": 2')]
-)
-def test_a_broken_or_later_record_is_unreadable_and_no_crash(damage):
-    stored = damage(dump_record(record_of(SHIFT)))
-
-    assert read_head(stored) is None
-    with pytest.raises(UsageError):
-        read_evidence(stored)
 
 
 def test_a_storm_is_cut_to_size_with_exact_totals_and_its_replay_says_so():
@@ -79,17 +57,3 @@ def test_the_outgoing_engineer_is_asked_what_only_they_know():
         "Disk comes off silence at 23:00. Should bob silence it again, or act on it?",
         "Lag has no runbook. What should bob do if it returns?",
     ]
-
-
-def test_records_in_format_1_open_whole():
-    """Never regenerate these files: they stand for what released versions have committed."""
-    assert FORMAT_1
-    for path in FORMAT_1:
-        stored = path.read_text()
-        raw, head = json.loads(stored), read_head(stored)
-        replayed = handoff_of(read_evidence(stored)).findings
-
-        assert (head.draft, len(head.lines)) == (raw["draft"], raw["draft"].count("\n"))
-        assert head.summary.model_dump(mode="json", exclude_defaults=True) == raw["summary"]
-        assert head.memory.model_dump(mode="json", exclude_defaults=True) == raw.get("memory", {})
-        assert summarise(replayed).totals == head.summary.totals

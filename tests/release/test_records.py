@@ -4,10 +4,11 @@ import pytest
 
 from handoff import analysis
 from handoff.config import load_config
-from handoff.document.record import read_evidence, read_head, summarise
+from handoff.document.record import summarise
 from handoff.domain.base import fact_id
 from handoff.domain.prometheus import Episode
 from handoff.memory.past import Past
+from handoff.record import read_evidence, read_head
 from tests.support import facts, release
 from tests.support.release import spelled_out
 

@@ -7,7 +7,7 @@ import pytest
 from handoff import analysis, document
 from handoff.compose import rules
 from handoff.config import load_config, parse_config
-from handoff.document.record import read_evidence
+from handoff.record import read_evidence
 from handoff.tools import samples
 from handoff.tools.scaffold.drift import check_workflows
 from handoff.tools.scaffold.team import read_team

@@ -7,10 +7,10 @@ from datetime import timedelta
 from handoff import pipeline
 from handoff.config import load_config
 from handoff.config.job import Job
-from handoff.document.record import dump_record
 from handoff.domain.memory import Comment, Review
 from handoff.domain.prometheus import Episode
 from handoff.memory.past import Past
+from handoff.record import dump_record
 from tests.support import facts
 
 BOT = "github-actions[bot]"

@@ -13,9 +13,9 @@ from handoff.document.pull_request.changes import news
 from handoff.document.templating import Raw, environment
 from handoff.domain.findings import Findings
 from handoff.domain.prose import Piece, Prose, code, listing, prose, with_code_spans
-from handoff.domain.record import RecordHead
 from handoff.domain.shifts import Shift
 from handoff.domain.text import one_line, visible
+from handoff.record import RecordHead
 from handoff.system.redact import Redactor
 from handoff.words import Clock, english
 

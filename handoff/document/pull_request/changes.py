@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from handoff.document.record import summarise
 from handoff.domain.findings import AlertGroup, Findings, Forecast
 from handoff.domain.prose import Prose, code, join, link, listing, prose, quote
-from handoff.domain.record import AlertSummary, RecordHead, Summary
 from handoff.domain.text import one_line
+from handoff.record import AlertSummary, RecordHead, Summary
 from handoff.words import Clock
 
 _VERDICTS = {"will_page": "will page if still firing", "may_page": "may page", "will_not_page": "will not page"}

@@ -9,10 +9,10 @@ from zoneinfo import ZoneInfo
 
 from handoff.domain.base import Frozen, Instant
 from handoff.domain.findings import Budget, Character
-from handoff.domain.record import RecordHead
 from handoff.history.stats.scorecard import Judged, Outcome, judge
 from handoff.memory.archive import Archive
 from handoff.memory.commits import Commits
+from handoff.record import RecordHead
 
 NIGHT = (22, 6)  # hours, on the clock of the shift
 _SUPPRESSED = ("silenced", "inhibited", "muted")

@@ -5,15 +5,14 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from handoff import analysis
-from handoff.document.record import read_evidence
 from handoff.domain.alertmanager import Silence
 from handoff.domain.base import Frozen, Instant
 from handoff.domain.errors import UsageError
 from handoff.domain.evidence import Evidence
 from handoff.domain.findings import Alert, Findings, Verdict
 from handoff.domain.matchers import all_match
-from handoff.domain.record import RecordHead, SilenceSummary
 from handoff.memory.archive import Archive
+from handoff.record import RecordHead, SilenceSummary, read_evidence
 from handoff.system.textfile import decode
 
 Outcome = Literal["foreseen", "missed", "false_warning", "averted", "hedged", "rightly_quiet", "unscored"]

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from handoff.document import pull_request
 from handoff.domain.findings import Findings
 from handoff.domain.prose import Prose
-from handoff.domain.record import RecordHead
 from handoff.publish.chat.slack import Slack
 from handoff.publish.thread import Thread, digest
+from handoff.record import RecordHead
 
 
 class Chat:

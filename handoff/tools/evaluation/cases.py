@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from handoff.document.record import read_evidence
 from handoff.domain.errors import HandoffError, UsageError
 from handoff.domain.evidence import Evidence
 from handoff.domain.findings import Character
+from handoff.record import read_evidence
 from handoff.system.textfile import read_text
 from handoff.tools import samples
 

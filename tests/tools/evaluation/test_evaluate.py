@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from handoff.document.record import dump_record
+from handoff.record import dump_record
 from handoff.tools import samples
 from tests.support import facts
 from tests.support.fake_anthropic import FakeAnthropic, error, plain_reply, says

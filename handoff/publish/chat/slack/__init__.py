@@ -16,11 +16,11 @@ from handoff.config.job import Job
 from handoff.document import pull_request
 from handoff.domain.errors import HandoffError, SourceError, describe
 from handoff.domain.prose import Prose, plain
-from handoff.domain.record import RecordHead
 from handoff.domain.shifts import Shift
 from handoff.publish.chat.slack import blocks as blocks
 from handoff.publish.chat.slack.api import Bot, Payload, Posted, Refused, Transport, Webhook
 from handoff.publish.chat.slack.blocks import Element, Passage, text
+from handoff.record import RecordHead
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

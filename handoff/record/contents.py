@@ -1,4 +1,4 @@
-"""The record that is committed beside each handoff. See docs/record.md."""
+"""What a record holds, as the rest of the program uses it. `stored.py` says how it is written down."""
 
 from typing import Literal
 
@@ -9,8 +9,6 @@ from handoff.domain.handoff import Line, ModelUse
 from handoff.domain.memory import Carried, Memory
 from handoff.domain.prose import Prose
 from handoff.domain.shifts import Window
-
-FORMAT = 1
 
 
 class AlertSummary(Frozen):
@@ -60,7 +58,7 @@ class Summary(Frozen):
 class RecordHead(Frozen):
     """A record without its evidence: all that history and reruns need, and much quicker to read."""
 
-    format: int
+    format: int  # the one that it was written in
     window: Window
     character: Character
     headline: Prose

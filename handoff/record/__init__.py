@@ -1,0 +1,23 @@
+"""The record that is committed beside each handoff: the one place that reads, upgrades and writes it.
+
+See docs/record.md. A field is stored once it has its line in `stored.py`.
+"""
+
+from handoff.record.contents import AlertSummary, Record, RecordHead, SilenceSummary, Summary, Totals
+from handoff.record.size import cut_to_size
+from handoff.record.text import dump_record, read_evidence, read_head
+from handoff.record.upgrade import FORMAT
+
+__all__ = [
+    "FORMAT",
+    "AlertSummary",
+    "Record",
+    "RecordHead",
+    "SilenceSummary",
+    "Summary",
+    "Totals",
+    "cut_to_size",
+    "dump_record",
+    "read_evidence",
+    "read_head",
+]

@@ -1,0 +1,71 @@
+"""Cuts a record down to a size that a forge still returns."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from handoff.record.contents import Record
+from handoff.record.text import dump_record
+
+T = TypeVar("T")
+
+# GitHub's contents API returns no content from 1 MB on.
+MAX_BYTES = 880_000
+# No more entries than this can fit, so a storm is cut down before it is ever serialised.
+_MOST_ENTRIES = 4096
+_MOST_EPISODES = 16_000
+
+
+def cut_to_size(record: Record) -> Record:
+    episodes = sum(len(series.episodes) for history in record.evidence.histories for series in history.series)
+    if episodes <= _MOST_EPISODES and _fits(record):
+        return record
+    most = _MOST_ENTRIES
+    while not _fits(smaller := _truncated(record, most)) and most:
+        most //= 2
+    return smaller
+
+
+def _fits(record: Record) -> bool:
+    return len(dump_record(record).encode()) <= MAX_BYTES
+
+
+def _truncated(record: Record, most: int) -> Record:
+    """At most `most` entries in each list. The draft, the memory and the totals stay whole."""
+    evidence, summary = record.evidence, record.summary
+    histories = []
+    for history in evidence.histories:
+        firing_first = sorted(history.series, key=lambda series: series.episodes[-1].end is not None)
+        series = _sample(firing_first, lambda series: series.labels.get("alertname", ""), most)
+        shortened = tuple(entry.model_copy(update={"episodes": entry.episodes[-8:]}) for entry in series)
+        histories.append(history.model_copy(update={"series": shortened, "rules": history.rules[:most]}))
+    alertmanagers = [
+        state.model_copy(
+            update={
+                "alerts": _sample(state.alerts, lambda alert: alert.labels.get("alertname", ""), most),
+                "silences": tuple(sorted(state.silences, key=lambda silence: silence.ends_at)[:most]),
+                "routing": state.routing if most > 16 else None,
+            }
+        )
+        for state in evidence.alertmanagers
+    ]
+    lists = {key: getattr(evidence, key)[:most] for key in ("slos", "deploys", "incidents", "runbooks", "gaps")}
+    evidence = evidence.model_copy(
+        update={**lists, "histories": tuple(histories), "alertmanagers": tuple(alertmanagers)}
+    )
+    # The summary is what history counts with, so it gives way last.
+    lists = {key: getattr(summary, key)[: most * 16] for key in ("alerts", "silences", "deploys", "budgets", "gaps")}
+    return record.model_copy(
+        update={"truncated": True, "evidence": evidence, "summary": summary.model_copy(update=lists)}
+    )
+
+
+def _sample(entries: Sequence[T], name_of: Callable[[T], str], most: int) -> tuple[T, ...]:
+    """One instance of every name before a second of any."""
+    seen: Counter[str] = Counter()
+
+    def turn(entry: T) -> int:
+        seen[name_of(entry)] += 1
+        return seen[name_of(entry)]
+
+    return tuple(sorted(entries, key=turn)[:most])

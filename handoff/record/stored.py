@@ -1,0 +1,497 @@
+"""The record as it is stored: every key, its type and its default, in the order in which they are written.
+
+To store a new field of the domain, add the same line here. Once released, a key and its default never change,
+because a value at its default is left out of the file. If the domain renames the field, keep the key and write
+`key: Annotated[str, Attribute("new_name")]`.
+"""
+
+from __future__ import annotations
+
+from datetime import date
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime as Time
+from pydantic import BeforeValidator
+
+from handoff.record.codec import Otherwise, Stored, StoredList
+
+# A later release may store a word that this one does not know. It is read as the word that promises least.
+
+Character = Annotated[Literal["quiet", "noisy", "incident", "unknown"], Otherwise("unknown")]
+State = Annotated[Literal["resolved", "silenced", "inhibited", "muted", "firing"], Otherwise("firing")]
+Verdict = Annotated[Literal["will_page", "may_page", "will_not_page"], Otherwise("may_page")]
+Basis = Annotated[Literal["measured", "estimated", "unknown"], Otherwise("unknown")]
+Origin = Annotated[Literal["code", "model", "human", "unknown"], Otherwise("unknown")]
+Composer = Annotated[Literal["model", "rules"], Otherwise("model")]
+PieceKind = Annotated[Literal["words", "strong", "code", "link"], Otherwise("words")]
+# Something may have changed in production.
+Outcome = Annotated[Literal["deployed", "rollback", "failed"], Otherwise("deployed")]
+# Figures that another tool recorded, and no exact counts.
+SloKind = Annotated[Literal["counters", "sloth", "pyrra"], Otherwise("sloth")]
+# The narrowest, so that a silence is taken to hide as little as it can.
+Operator = Annotated[Literal["=", "!=", "=~", "!~"], Otherwise("=")]
+Topic = Literal["history", "live", "budgets", "deploys", "incidents", "rota", "runbooks", "memory", "context"]
+
+Labels = dict[str, str]
+Ranges = tuple[tuple[int, int], ...]
+
+
+class Piece(StoredList):
+    kind: PieceKind
+    text: str
+    url: str = ""
+
+
+Prose = tuple[Piece, ...]
+
+
+class Span(StoredList):
+    start: Time
+    end: Time
+
+
+class Subject(StoredList):
+    cluster: str = ""
+    namespace: str = ""
+    kind: str = ""
+    name: str = ""
+
+
+# The shift
+
+
+class Shift(Stored):
+    id: str
+    name: str
+    start: Time
+    end: Time
+    timezone: str = "UTC"
+    staffed: bool = True
+    engineers: tuple[str, ...] = ()
+
+
+class Previous(Stored):
+    id: str
+    as_of: Time
+    url: str | None = None
+
+
+class Window(Stored):
+    shift: Shift
+    next_shift: Shift
+    now: Time
+    since: Time
+    previous: Previous | None = None
+    uncovered: Span | None = None
+
+
+# Prometheus
+
+
+class Episode(StoredList):
+    start: Time
+    end: Time | None = None
+    pending_since: Time | None = None
+    start_known: bool = True
+
+
+class AlertSeries(Stored):
+    labels: Labels
+    episodes: tuple[Episode, ...]
+
+
+class Rule(Stored):
+    name: str
+    labels: Labels = {}
+    annotations: Labels = {}
+
+
+class AlertHistory(Stored):
+    server: str = ""
+    series: tuple[AlertSeries, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    external_labels: Labels | None = None
+    blind: tuple[Span, ...] = ()
+
+
+class SloReading(Stored):
+    name: str
+    objective: float
+    period_days: float = 30
+    kind: SloKind = "counters"
+    bad_shift: float | None = None
+    total_shift: float | None = None
+    bad_period: float | None = None
+    total_period: float | None = None
+    error_ratio_hour: float | None = None
+    covered_days: float | None = None
+    problem: str | None = None
+    error_ratio_shift: float | None = None
+    remaining: float | None = None
+    partial: bool = False
+
+
+# Alertmanager
+
+
+class Matcher(Stored):
+    name: str
+    op: Operator = "="
+    value: str = ""
+
+
+class LiveAlert(Stored):
+    labels: Labels
+    annotations: Labels = {}
+    starts_at: Time
+    fingerprint: str = ""
+    receivers: tuple[str, ...] = ()
+    silenced_by: tuple[str, ...] = ()
+    inhibited_by: tuple[str, ...] = ()
+    muted_by: tuple[str, ...] | None = ()
+
+
+class Silence(Stored):
+    id: str
+    matchers: tuple[Matcher, ...]
+    starts_at: Time
+    ends_at: Time
+    updated_at: Time | None = None
+    created_by: str = ""
+    comment: str = ""
+    url: str | None = None
+
+
+class Route(Stored):
+    receiver: str = ""
+    matchers: tuple[Matcher, ...] = ()
+    continues: bool = False
+    routes: tuple[Route, ...] = ()
+    mute_intervals: tuple[str, ...] = ()
+    active_intervals: tuple[str, ...] = ()
+
+
+class Period(Stored):
+    minutes: Ranges = ()
+    weekdays: Ranges = ()
+    days_of_month: Ranges = ()
+    months: Ranges = ()
+    years: Ranges = ()
+    location: str = "UTC"
+
+
+class InhibitRule(Stored):
+    source: tuple[Matcher, ...] = ()
+    target: tuple[Matcher, ...] = ()
+    equal: tuple[str, ...] = ()
+
+
+class Routing(Stored):
+    route: Route
+    paging_receivers: tuple[str, ...]
+    time_intervals: dict[str, tuple[Period, ...]] = {}
+    inhibit_rules: tuple[InhibitRule, ...] = ()
+
+
+class AlertmanagerState(Stored):
+    server: str = ""
+    alerts: tuple[LiveAlert, ...] = ()
+    silences: tuple[Silence, ...] = ()
+    routing: Routing | None = None
+    paging_receivers: tuple[str, ...] | None = None
+    alerts_read: bool = True
+    started_at: Time | None = None
+
+
+# Deploys, incidents and runbooks
+
+
+class Deploy(Stored):
+    id: str
+    app: str
+    version: str | None = None
+    deployed_at: Time
+    author: str | None = None
+    previous_version: str | None = None
+    outcome: Outcome = "deployed"
+    url: str | None = None
+    environment: str = ""
+    namespace: str = ""
+
+
+class Incident(Stored):
+    id: str
+    title: str
+    url: str | None = None
+    open: bool
+    opened_at: Time | None = None
+    closed_at: Time | None = None
+    postmortem_url: str | None = None
+
+
+class Runbook(Stored):
+    alert: str
+    path: str
+    first_step: str = ""
+
+
+# The second read
+
+
+class Pod(Stored):
+    cluster: str = ""
+    namespace: str
+    name: str
+    node: str = ""
+    workload: str = ""
+    workload_kind: str = ""
+    seen: Span
+
+
+class CronRun(Stored):
+    cluster: str = ""
+    namespace: str
+    name: str
+    cronjob: str
+
+
+class Node(Stored):
+    cluster: str = ""
+    name: str
+    address: str = ""
+    down: tuple[Span, ...] = ()
+    pods_known: bool = False
+
+
+class Topology(Stored):
+    pods: tuple[Pod, ...] = ()
+    cron_runs: tuple[CronRun, ...] = ()
+    nodes: tuple[Node, ...] = ()
+
+
+class Week(Stored):
+    since: Time
+    names: tuple[str, ...] = ()
+    series: tuple[AlertSeries, ...] = ()
+
+
+class Context(Stored):
+    topology: Topology = Topology()
+    weeks: tuple[Week, ...] = ()
+
+
+# Memory
+
+
+class Remembered(Stored):
+    id: str
+    text: str
+    shift: str
+    author: str | None = None
+    url: str | None = None
+    unreviewed: bool = False
+
+
+class Note(Remembered):
+    alerts: tuple[str, ...] = ()
+    subjects: tuple[Subject, ...] = ()
+
+
+class Task(Remembered):
+    commented: bool = False
+    unprinted: bool = False
+
+
+class Recurrence(Stored):
+    shifts: int
+    unchanged: bool = False
+
+
+class Overdue(Stored):
+    shift: str
+    url: str | None = None
+
+
+class Acceptance(Stored):
+    shift: str
+    by: str
+    at: Time
+
+
+class Memory(Stored):
+    notes: dict[str, Note] = {}
+    comments: tuple[Note, ...] = ()
+    tasks: tuple[Task, ...] = ()
+    recurrences: dict[str, Recurrence] = {}
+    recent_shifts: int = 0
+    recorded_since: Time | None = None
+    overdue: tuple[Overdue, ...] = ()
+    accepted: Acceptance | None = None
+
+
+class Carried(Stored):
+    before: date | None = None
+    awaited: tuple[str, ...] = ()
+    note_shifts: dict[str, str] = {}
+    mention_shifts: dict[str, str] = {}
+    tasks: tuple[Task, ...] = ()
+    spent: dict[str, str] = {}
+    spent_by: dict[str, dict[str, str]] = {}
+    authors: dict[str, str] = {}
+
+
+# The evidence
+
+
+class Source(Stored):
+    kind: str
+    topic: Annotated[Topic, Otherwise("context")]  # it does not count as having read alerts, deploys or budgets
+    server: str = ""
+
+
+class Gap(Stored):
+    source: str
+    topic: Annotated[Topic, Otherwise("history")]  # alerts may be missing, so the shift is not called quiet
+    error: str
+    server: str = ""
+    partial: bool = False
+
+
+class Layout(Stored):
+    team: str | None = None
+    directory: str = "handoffs"
+
+
+def _understood(scope: Any) -> Any:
+    """A scope goes without a matcher whose operator is unknown: a guess could hide the team's own alerts."""
+    if not isinstance(scope, list):
+        return scope
+    return [m for m in scope if not isinstance(m, dict) or m.get("op", "=") in ("=", "!=", "=~", "!~")]
+
+
+class Policy(Stored):
+    scope: Annotated[tuple[Matcher, ...], BeforeValidator(_understood)] = ()
+    critical_severities: tuple[str, ...] = ("critical", "page")
+    replica_labels: tuple[str, ...] = ("replica", "prometheus_replica")
+    hidden_alerts: tuple[str, ...] = ()
+    service_labels: tuple[str, ...] = ("service", "app", "job", "deployment", "namespace")
+    services: dict[str, tuple[str, ...]] = {}
+    actions: dict[str, str] = {}
+    cluster_labels: tuple[str, ...] = (
+        "cluster",
+        "cluster_name",
+        "k8s_cluster_name",
+        "k8s.cluster.name",
+        "kube_cluster",
+    )
+    subject_labels: tuple[str, ...] = ()
+
+
+class Evidence(Stored):
+    histories: tuple[AlertHistory, ...] = ()
+    alertmanagers: tuple[AlertmanagerState, ...] = ()
+    slos: tuple[SloReading, ...] = ()
+    deploys: tuple[Deploy, ...] = ()
+    incidents: tuple[Incident, ...] = ()
+    runbooks: tuple[Runbook, ...] = ()
+    engineers: dict[str, tuple[str, ...]] = {}
+    gaps: tuple[Gap, ...] = ()
+    remarks: tuple[str, ...] = ()
+    window: Window
+    layout: Layout = Layout()
+    policy: Policy = Policy()
+    sources: tuple[Source, ...] = ()
+    context: Context = Context()
+    memory: Memory = Memory()
+
+
+# The head: all that comes before the evidence
+
+
+class AlertSummary(Stored):
+    name: str
+    state: State
+    critical: bool = False
+    pages: bool | None = None
+    instances: int = 1
+    episodes: int = 1
+    starts: tuple[Time, ...] = ()
+    digest: str = ""
+
+
+class SilenceSummary(Stored):
+    id: str
+    ends_at: Time
+    verdict: Verdict
+    alerts: tuple[str, ...] = ()
+
+
+class Budget(Stored):
+    id: str
+    name: str
+    objective: float
+    period_days: float
+    consumed: float | None = None
+    remaining: float | None = None
+    burn_rate: float | None = None
+    basis: Basis
+    runs_out_at: Time | None = None
+    remark: str = ""
+
+
+class Totals(Stored):
+    alerts: int = 0
+    firing: int = 0
+    episodes: int = 0
+    silences: int = 0
+    deploys: int = 0
+    incidents: int = 0
+
+
+class Summary(Stored):
+    digest: str
+    totals: Totals = Totals()
+    alerts: tuple[AlertSummary, ...] = ()
+    silences: tuple[SilenceSummary, ...] = ()
+    deploys: tuple[str, ...] = ()
+    incidents: dict[str, bool] = {}
+    budgets: tuple[Budget, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+
+class ModelUse(Stored):
+    name: str
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    rejected: tuple[str, ...] = ()
+
+
+class Line(Stored):
+    origin: Origin = "code"
+    alerts: tuple[str, ...] = ()
+    silences: tuple[str, ...] = ()
+    task: str | None = None
+    author: str | None = None
+
+
+class RecordHead(Stored):
+    format: int
+    window: Window
+    character: Character
+    headline: Prose
+    titles: tuple[Prose, ...] = ()
+    questions: tuple[Prose, ...] = ()
+    composed_by: Composer
+    model: ModelUse | None = None
+    model_failed: bool = False
+    truncated: bool = False
+    summary: Summary
+    draft: str
+    lines: tuple[Line, ...]
+    memory: Memory = Memory()
+    carried: Carried = Carried()
+
+
+class Record(RecordHead):
+    evidence: Evidence

@@ -1,0 +1,64 @@
+"""A record's text, read and written. Every record and fixture comes in through here."""
+
+import json
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from handoff.domain.errors import UsageError, describe
+from handoff.domain.evidence import Evidence, Gap
+from handoff.record import codec, stored
+from handoff.record.contents import Record, RecordHead
+from handoff.record.upgrade import FORMAT, LaterFormat, upgrade
+
+_EVIDENCE = ',\n"evidence": '
+
+
+def dump_record(record: Record) -> str:
+    """One key a line, with the evidence last, so that `read_head` can leave it unread."""
+    fields = {"format": FORMAT, "truncated": record.truncated, **codec.write(stored.Record, record)}
+    fields["format"] = FORMAT  # whichever it was read from
+    lines = (
+        f'"{key}": {json.dumps(value, ensure_ascii=False, separators=(",", ":"))}' for key, value in fields.items()
+    )
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def read_head(text: str) -> RecordHead | None:
+    """None for a record that is broken, or in a format from a later release."""
+    head, found, rest = text.partition(_EVIDENCE)
+    try:
+        data = from_json((head + "}" if found and rest.rstrip().endswith("\n}") else text).encode())
+        return RecordHead.model_validate(codec.read(stored.RecordHead, upgrade(data)))
+    except ValueError:
+        return None
+
+
+def read_evidence(text: str) -> Evidence:
+    """From a record, or from a fixture, which is bare evidence."""
+    try:
+        data = json.loads(text)
+        if not (isinstance(data, dict) and "evidence" in data):
+            return _fixture(data)
+        record = Record.model_validate(codec.read(stored.Record, upgrade(data)))
+    except LaterFormat as error:
+        raise UsageError(str(error), remedy="Upgrade handoff to read it.") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"])) or "the top level"
+        raise UsageError(f"This is no record or fixture (ValidationError at {place}: {problem['msg']})") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"This is no record or fixture ({describe(error)})") from None
+    gaps = record.evidence.gaps
+    if record.truncated:
+        cut = f"Truncated: it holds a sample of the shift's {record.summary.totals.alerts:,} alerts"
+        gaps += (Gap(source="record", topic="history", error=cut, partial=True),)
+    return record.evidence.model_copy(update={"memory": record.memory, "gaps": gaps})
+
+
+def _fixture(data: Any) -> Evidence:
+    """It is in format 1, unless it has a `format` of its own."""
+    written = data.get("format", 1) if isinstance(data, dict) else 1
+    evidence = upgrade({"format": written, "evidence": data})["evidence"]
+    return Evidence.model_validate(codec.read(stored.Evidence, evidence))

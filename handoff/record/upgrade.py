@@ -1,0 +1,35 @@
+"""Brings the JSON of an earlier format to today's, so that `stored.py` describes one format only.
+
+A new key with a default needs no new format. Raise FORMAT when a key changes its meaning, or when old records need
+a value worked out for them, and add the step from the format before.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+FORMAT = 1
+
+Json = dict[str, Any]
+
+# By the format that a step reads; it returns the next. It gets the file's JSON unchecked, with defaults left out:
+# a whole record, a head without "evidence", or, for a fixture, only "format" and "evidence". It leaves "format" alone.
+STEPS: dict[int, Callable[[Json], Json]] = {}
+
+
+class LaterFormat(ValueError):
+    """A later release wrote the record."""
+
+
+def upgrade(data: Any) -> Json:
+    """Raises ValueError where `data` is no record that this release can read."""
+    if not isinstance(data, dict) or type(written := data.get("format")) is not int or written < 1:
+        raise ValueError("it names no format")
+    if written > FORMAT:
+        raise LaterFormat(f"The record is in format {written}")
+    record: Json = data
+    for number in range(written, FORMAT):
+        try:
+            record = STEPS[number](record)
+        except (AttributeError, LookupError, TypeError) as error:
+            raise ValueError(f"it is not in format {number}: {error!r}") from error
+    return record
