@@ -5,7 +5,7 @@ from itertools import groupby
 from urllib.parse import quote
 
 from handoff.domain.prose import Piece, Prose, prose, strong
-from handoff.domain.text import visible
+from handoff.domain.text import LONGEST_URL, visible
 
 # What a forge would link, or turn into a mention, a reference or an emoji. Backslashes do not stop that; code does.
 _LIVE = re.compile(
@@ -22,7 +22,6 @@ _MARKUP = re.compile(r"[\\*\[\]<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|(?<!\S)#
 # A list, a quotation, a heading's underline, or the second row of a table.
 _BLOCK_START = re.compile(r"^([0-9]+(?=[.)](?: |$))|(?=[-+=>|:]))")
 _ENTITY = re.compile(r"&(#?\w+);")
-_LONGEST_URL = 500
 
 
 def markdown(text: str | Prose) -> str:
@@ -46,7 +45,7 @@ def safe_url(url: str) -> str | None:
     """A web address or a relative path, fit for a link's target. None for any other scheme."""
     url = visible(url).strip()
     is_web = re.match(r"(?i)https?://[^/\s]", url)
-    if not url or len(url) > _LONGEST_URL or not (is_web or re.fullmatch(r"[^:/\\][^:]*", url)):
+    if not url or len(url) > LONGEST_URL or not (is_web or re.fullmatch(r"[^:/\\][^:]*", url)):
         return None
     # Markdown reads entities in a target, and "javascript&colon;" is no relative path.
     return _ENTITY.sub(r"&\1%3B", quote(url, safe="/:?#@!&=+,;%~"))

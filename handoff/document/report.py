@@ -43,11 +43,13 @@ class AlertOut(_Out):
     name: str
     labels: dict[str, str]
     summary: str
+    description: str
     firing: bool
     state: State
     episodes: list[EpisodeOut]
     pages: bool | None
     runbook_url: str | None
+    graph_url: str | None
     has_history: bool
 
     @classmethod

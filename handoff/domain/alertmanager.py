@@ -1,5 +1,6 @@
 """What an Alertmanager knows now. Only these fields are kept: its raw config holds secrets."""
 
+import re
 from datetime import datetime, timedelta
 
 from handoff.domain.base import Frozen, Instant, Labels
@@ -7,12 +8,21 @@ from handoff.domain.matchers import Matcher
 
 # The annotations that a handoff shows, best first. No others are kept.
 SUMMARY_ANNOTATIONS = ("summary", "message", "description", "title")
+DESCRIPTION_ANNOTATIONS = ("description", "message")
 RUNBOOK_ANNOTATIONS = ("runbook_url", "runbook")
 
 # A restart drops every alert until its sender repeats it, by default within a minute or two.
 _REFILL = timedelta(minutes=5)
 
+_LABEL_DUMP = re.compile(r"(?s)\bVALUE ?[=:].{0,80}?\bLABELS ?[=:]|\bLABELS ?[=:] ?(?:map\[|…)")
+
 Ranges = tuple[tuple[int, int], ...]
+
+
+def without_label_dump(annotation: str) -> str:
+    """Rules from awesome-prometheus-alerts end in "VALUE = 0.93 LABELS = map[…]", which is not for reading."""
+    dump = _LABEL_DUMP.search(annotation) if "LABELS" in annotation else None
+    return annotation[: dump.start()].rstrip().removesuffix("\\n") if dump else annotation
 
 
 class LiveAlert(Frozen):
@@ -20,6 +30,7 @@ class LiveAlert(Frozen):
     annotations: Labels = {}
     starts_at: Instant
     fingerprint: str = ""
+    generator_url: str = ""  # where its sender shows it to people
     receivers: tuple[str, ...] = ()
     silenced_by: tuple[str, ...] = ()  # silence ids
     inhibited_by: tuple[str, ...] = ()  # fingerprints

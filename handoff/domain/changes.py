@@ -1,8 +1,11 @@
 """What people did during the shift: deploys and incidents."""
 
+import posixpath
+import re
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import Literal
+from urllib.parse import unquote
 
 from handoff.domain.base import Frozen, Instant, fact_id
 
@@ -53,6 +56,20 @@ class Runbook(Frozen):
     alert: str
     path: str  # from the repository's root
     first_step: str = ""  # one line of Markdown; only its code spans are kept as markup
+    block: str = ""  # a few lines of code that belong to the step
+    anchor: str = ""  # of the alert's heading, where the file is about more than this alert
+    named_as: str = ""  # the path in a rule's annotation that led here; empty: found by the alert's name
+
+
+def runbook_path(annotation: str) -> str | None:
+    """A Markdown file's path from the repository's root, with any `#anchor`. None if the annotation is no such path."""
+    parts = re.fullmatch(r"(?i)(?!//)([^:?#\\\n]{1,300}\.(?:md|markdown))(#\S{0,200})?", annotation.strip())
+    if not parts:
+        return None
+    path = posixpath.normpath(unquote(parts[1]).lstrip("/"))
+    if {"..", ".git"} & set(path.lower().split("/")) or not path.isprintable() or "#" in path:
+        return None
+    return path + unquote(parts[2] or "").rstrip("#")
 
 
 def runbook_key(name: str) -> str:

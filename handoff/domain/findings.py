@@ -57,6 +57,7 @@ class Alert(Frozen):
     suppressed_by: tuple[str, ...] = ()  # as `state` says: silence ids, inhibiting alerts' names or time intervals
     acknowledged: bool = False  # silenced by an `ACK!`, which is extended for as long as it fires
     runbook_url: str | None = None
+    runbook_path: str | None = None  # a file of the repository that its rule names, with any "#anchor"
     graph_url: str | None = None
     has_history: bool = True  # False: only Alertmanager knows it
 

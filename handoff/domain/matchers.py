@@ -34,7 +34,7 @@ class Matcher(Frozen):
 
     @property
     def valid(self) -> bool:
-        return self.op in ("=", "!=") or _regex(self.value) is not None
+        return self.op in ("=", "!=") or compiled(self.value) is not None
 
     @property
     def negative(self) -> bool:
@@ -48,7 +48,7 @@ class Matcher(Frozen):
         if self.negative or not self.valid:
             return ""
         try:
-            lowest, highest = _regex(self.value).possiblematchrange(64)
+            lowest, highest = compiled(self.value).possiblematchrange(64)
         except re2.error:
             return ""
         shared = takewhile(lambda pair: pair[0] == pair[1], zip(lowest, highest, strict=False))
@@ -89,12 +89,12 @@ def _unquote(text: str) -> str:
 
 @lru_cache(maxsize=65536)
 def _fullmatch(pattern: str, value: str) -> bool | None:
-    regex = _regex(pattern)
+    regex = compiled(pattern)
     return None if regex is None else regex.fullmatch(value.encode(errors="replace")) is not None
 
 
 @lru_cache(maxsize=4096)
-def _regex(pattern: str) -> Any:
+def compiled(pattern: str) -> Any:
     # RE2, as in Alertmanager: Python's re reads \w, [[:alpha:]] and a{,2} differently, and can take exponential time.
     options = re2.Options()
     options.log_errors = False

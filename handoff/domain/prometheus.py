@@ -25,6 +25,7 @@ class Rule(Frozen):
     name: str
     labels: Labels = {}
     annotations: Labels = {}
+    expression: str = ""
 
 
 class AlertHistory(Frozen):
@@ -34,6 +35,7 @@ class AlertHistory(Frozen):
     series: tuple[AlertSeries, ...] = ()
     rules: tuple[Rule, ...] = ()
     external_labels: Labels | None = None  # None: the server does not say
+    graph_pages: dict[str, str] = {}  # by cluster, where people see its graphs; analysis learns it from live alerts
     blind: tuple[Span, ...] = ()
 
 

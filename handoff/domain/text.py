@@ -2,6 +2,8 @@
 
 import re
 
+LONGEST_URL = 500  # a longer address is not linked
+
 # Terminal escape sequences; then other controls but tab and newline, bidirectional controls and invisible tags.
 _INVISIBLE = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"
@@ -15,5 +17,7 @@ def visible(text: str) -> str:
 
 
 def one_line(text: str, limit: int | None = None) -> str:
-    line = " ".join(filter(None, map(visible, text.split())))
+    line = " ".join(text.split())
+    if not line.isprintable():
+        line = " ".join(filter(None, map(visible, text.split())))
     return line if limit is None or len(line) <= limit else f"{line[: limit - 1].rstrip()}…"

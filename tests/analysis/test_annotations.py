@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handoff.analysis.alerts.annotations import expand
+from handoff.analysis.alerts.templates import expand
 from handoff.domain.prometheus import Rule
 from tests.support.facts import series
 from tests.support.live import analysed, history, live, manager
@@ -16,7 +16,24 @@ from tests.support.live import analysed, history, live, manager
         ("on {{- $labels.instance -}} !", "ondb-1!"),
         ("disk is {{ $value | humanizePercentage }} full", "disk is … full"),
         ("on {{ $labels.absent }}", "on …"),
-        ('{{ $labels.instance | reReplaceAll "db" "x" }}', "…"),
+        ('{{ $labels.instance | reReplaceAll "db" "x" }}', "x-1"),
+        ('{{ reReplaceAll "(?P<a>.*)-(.*)" "$2 ${a}x $1x$$" $labels.instance }}', "1 dbx $"),
+        ('{{ reReplaceAll ".*" "x" $labels.instance }} {{ reReplaceAll "(" "" "a" }}', "x …"),
+        ('{{ "a.b.c:80" | stripPort }} {{ stripPort "[::1]:80" }} {{ stripPort "::1" }}', "a.b.c ::1 ::1"),
+        ('{{ stripDomain "a.b.c:80" }} {{ stripDomain "10.0.0.1:80" }}', "a:80 10.0.0.1:80"),
+        ('{{ title "disk on_a db-one" }}', "Disk On_a Db-One"),
+        ('{{ printf "%s/%q 5%%" $labels.instance (toUpper "a") }} {{ printf "%.2f" $value }}', 'db-1/"A" 5% …'),
+        ("down {{- with $labels.instance }} on {{ . }} {{- end }}.", "down on db-1."),
+        ("down {{- with $labels.cluster }} in {{ . }} {{- end }}.", "down."),
+        ("down{{ with $externalLabels.cluster }} in {{ . }}{{ end }}", "down…"),
+        ('{{ if eq $labels.instance "a" }}A{{ else if match "^db" $labels.instance }}B{{ else }}C{{ end }}', "B"),
+        ('{{ if and $labels.instance (not $labels.pod) }}{{ or $labels.pod "none" }}{{ end }}', "none"),
+        ("{{ $labels := .Labels }}{{ $value := .Value }}{{ $labels.instance }} {{ $value }}", "db-1 …"),
+        ('{{ $a := "x" }}{{ if true }}{{ $a := "y" }}{{ end }}{{ $a }}', "x"),
+        ('{{ $a := "low" }}{{ if gt $value 1.0 }}{{ $a = "high" }}{{ end }} {{ $a }}', "… …"),
+        ('{{ with query "up" }}{{ . | first | value }}{{ else }}none{{ end }}', "…"),
+        ("{{ range $k, $v := $labels }}{{ $k }}{{ end }} {{ $labels }}", "… …"),
+        ('{{ printf "%s:80" $labels.absent }} {{ toUpper $labels }}', "… …"),
         ("{{ if gt $value 1.0 }}very {{ with .X }}a{{ end }}{{ else }}not {{ end }}bad", "…bad"),
         ("{{/* note */}}{{ $x := 1 }}down", "down"),
         ("down {{ $labels.instance", "down db-1"),
@@ -27,7 +44,12 @@ def test_labels_are_filled_in_and_nothing_is_invented(template, text):
     assert expand(template, {"instance": "db-1"}) == text
 
 
-@given(st.lists(st.sampled_from(["{{", "}}", "-", " ", "if ", "end", "$labels.a", "$value", "|", "x"])).map("".join))
+WORDS = (
+    '{{ {{ }} }} - if with else end $labels.a $labels $value $x := | ( ) . "%s" ` printf reReplaceAll index or title x'
+)
+
+
+@given(st.lists(st.sampled_from(WORDS.split())).map(" ".join))
 def test_no_action_is_left_in_the_text(template):
     assert "{{" not in expand(template, {"a": "b"})
 
@@ -64,3 +86,28 @@ def test_a_runbook_is_a_whole_web_address_or_nothing(address):
 def test_alertmanagers_text_is_preferred_unless_it_is_broken(sent, shown):
     alert = live("Burn", severity="page", slo="api", status={"annotations": {"summary": sent}})
     assert described([rule(summary="at {{ $value }}×")], alert)[0] == shown
+
+
+DUMP = "\n  VALUE = {{ $value }}\n  LABELS = {{ $labels }}"
+
+
+@pytest.mark.parametrize(
+    ("annotations", "shown"),
+    [
+        ({"summary": "Burning", "description": "{{ $labels.slo }}: refused" + DUMP}, ("Burning", "api: refused")),
+        ({"summary": "Burning", "message": "It is {{ $value }}."}, ("Burning", "It is ….")),
+        ({"description": "Burning" + DUMP}, ("Burning", "")),
+        ({"summary": "Burning (api)", "description": "burning."}, ("Burning (api)", "")),
+        ({"summary": "Burning", "description": "{{ $value }}"}, ("Burning", "")),
+    ],
+)
+def test_a_description_is_kept_where_it_says_more_than_the_summary(annotations, shown):
+    past = history(series("Burn", "10:00-10:20", slo="api"), rules=[rule(**annotations)])
+    (alert,) = analysed(past).alerts
+    assert (alert.summary, alert.description) == shown
+
+
+def test_a_live_description_keeps_its_value_and_loses_its_label_dump():
+    sent = {"summary": "Full", "description": "Disk is 93% full\n  VALUE = 93.1\n  LABELS = map[device:sda]"}
+    (alert,) = analysed(manager(live("Disk", status={"annotations": sent}))).alerts
+    assert alert.description == "Disk is 93% full"

@@ -35,12 +35,13 @@ ALERT = {
     "labels": {"alertname": "Down", "instance": "a"},
     "annotations": {
         "summary": "a is down",
-        "description": "long",
+        "description": "refused\n  VALUE = 0\n  LABELS = map[instance:a]",
         "dashboard": "x",
         "runbook_url": "https://r.example",
     },
     "startsAt": "2026-03-02T18:00:00.123+08:00",
     "fingerprint": "f1",
+    "generatorURL": "https://p.example/graph?g0.expr=up&g0.tab=1",
     "receivers": [{"name": "pager"}],
     "status": {"state": "suppressed", "silencedBy": ["s1"], "inhibitedBy": [], "mutedBy": []},
 }
@@ -84,7 +85,8 @@ def test_only_what_a_handoff_uses_is_kept(fake, caplog):
     caplog.set_level(logging.DEBUG)
     evidence = collect(fake.url, NOW)
     (alert,) = evidence.alertmanagers[0].alerts
-    assert alert.annotations == {"summary": "a is down", "runbook_url": "https://r.example"}
+    assert alert.annotations == {"summary": "a is down", "description": "refused", "runbook_url": "https://r.example"}
+    assert alert.generator_url == "https://p.example/graph?g0.expr=up&g0.tab=1"
     assert alert.starts_at == at("10:00:00.123")
     assert (evidence.gaps, evidence.remarks) == ((), ())
     assert "s3cr3t" not in evidence.model_dump_json() + caplog.text

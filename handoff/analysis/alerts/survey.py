@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import chain
 
 from handoff.analysis.alerts.annotations import Annotator
+from handoff.analysis.alerts.graphs import with_graph_pages
 from handoff.analysis.alerts.inhibition import Inhibitor
 from handoff.analysis.alerts.join import Joined, join
 from handoff.analysis.alerts.routing import Destinations, Router
@@ -49,7 +50,8 @@ class Survey:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
         self.window = evidence.window
-        self.everyones, self.histories = join(evidence)
+        self.everyones, histories = join(evidence)
+        self.histories = with_graph_pages(histories, self.everyones, evidence)
         self.ours = [alert for alert in self.everyones if all_match(evidence.policy.scope, alert.labels)]
         self.routers = [Router(state) for state in evidence.alertmanagers]
         firing = [alert for alert in self.everyones if self._is_firing(alert)]
@@ -87,7 +89,7 @@ class Survey:
         policy = self.evidence.policy
         hidden = {name for name in {a.name for a in self.ours} if name in ALWAYS_HIDDEN or policy.hides(name)}
         critical = {severity.casefold() for severity in policy.critical_severities}
-        annotator = Annotator(self.histories)
+        annotator = Annotator(self.histories, self.evidence)
         acknowledgements = {cover.silence.id for cover in self.covers if cover.silence.is_acknowledgement}
         alerts = {}
         for joined in self.ours:
@@ -95,7 +97,6 @@ class Survey:
                 continue
             positions = self.positions.get(joined, [])
             state, suppressed_by = self._state(joined, positions)
-            summary, runbook_url = annotator.describe(joined)
             severity = joined.labels.get("severity") or joined.labels.get("sloth_severity", "")
             pages = {self.copies[position].pages for position in positions}
             # Its parts were validated as evidence, and a storm has too many episodes to do it twice.
@@ -103,7 +104,6 @@ class Survey:
                 id=fact_id("alert", *chain.from_iterable(joined.labels.items())),
                 name=joined.name,
                 labels=joined.labels,
-                summary=summary,
                 severity=severity,
                 critical=severity.casefold() in critical,
                 state=state,
@@ -111,8 +111,8 @@ class Survey:
                 pages=True if True in pages else False if pages == {False} else None,
                 suppressed_by=suppressed_by,
                 acknowledged=state == "silenced" and not acknowledgements.isdisjoint(suppressed_by),
-                runbook_url=runbook_url,
                 has_history=bool(joined.series),
+                **annotator.describe(joined)._asdict(),
             )
         return alerts
 

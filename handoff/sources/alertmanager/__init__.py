@@ -1,5 +1,6 @@
 """Live alerts, silences and routing from Alertmanager's API v2. See docs/alertmanager.md."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -14,12 +15,14 @@ from pydantic.alias_generators import to_camel
 from handoff.config.alertmanager import AlertmanagerSettings
 from handoff.config.job import Job
 from handoff.domain.alertmanager import (
+    DESCRIPTION_ANNOTATIONS,
     RUNBOOK_ANNOTATIONS,
     SUMMARY_ANNOTATIONS,
     AlertmanagerState,
     LiveAlert,
     Routing,
     Silence,
+    without_label_dump,
 )
 from handoff.domain.errors import SourceError, describe
 from handoff.domain.evidence import Collected, Gap
@@ -73,6 +76,7 @@ class _Alert(_Routed):
     labels: dict[str, str] = Field(min_length=1)
     annotations: dict[str, str] = Field(default_factory=dict)
     starts_at: _Time
+    generator_url: str = Field("", alias="generatorURL")
     receivers: tuple[_Receiver, ...] = ()
 
 
@@ -197,6 +201,7 @@ def _live_alert(alert: _Alert, muted: dict[str, tuple[str, ...]]) -> LiveAlert:
         annotations=_shown(alert.annotations),
         starts_at=alert.starts_at,
         fingerprint=alert.fingerprint,
+        generator_url=sys.intern(alert.generator_url),  # long, and the same for every alert of a rule
         receivers=tuple(dict.fromkeys(receiver.name for receiver in alert.receivers)),
         silenced_by=alert.status.silenced_by,
         inhibited_by=alert.status.inhibited_by,
@@ -206,7 +211,9 @@ def _live_alert(alert: _Alert, muted: dict[str, tuple[str, ...]]) -> LiveAlert:
 
 def _shown(annotations: dict[str, str]) -> dict[str, str]:
     summary = [name for name in SUMMARY_ANNOTATIONS if annotations.get(name, "").strip()][:1]
-    return {name: annotations[name] for name in (*summary, *RUNBOOK_ANNOTATIONS) if name in annotations}
+    description = [name for name in DESCRIPTION_ANNOTATIONS if annotations.get(name, "").strip()][:1]
+    names = (*summary, *description, *RUNBOOK_ANNOTATIONS)
+    return {name: without_label_dump(annotations[name]) for name in names if name in annotations}
 
 
 def _silence(silence: _Silence, settings: AlertmanagerSettings) -> Silence:

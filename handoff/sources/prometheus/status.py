@@ -31,13 +31,14 @@ class RuleStatus(NamedTuple):
     interval: int | None  # vmalert does not say
     hold: int  # `for`
     error: str | None
+    expression: str = ""
 
     @property
     def fixed_labels(self) -> Labels:
         return {name: value for name, value in self.labels.items() if "{{" not in value}
 
     def fact(self) -> Rule:
-        return Rule(name=self.name, labels=self.labels, annotations=self.annotations)
+        return Rule(name=self.name, labels=self.labels, annotations=self.annotations, expression=self.expression)
 
 
 @dataclass
@@ -101,6 +102,7 @@ def _rules(store: Store) -> Iterator[RuleStatus]:
                         interval=round(interval * 1000) if 0.01 <= interval <= _LONGEST_INTERVAL else None,
                         hold=max(0, round(float(rule.get("duration") or 0) * 1000)),
                         error=str(rule.get("lastError") or "no reason given") if rule.get("health") == "err" else None,
+                        expression=str(rule.get("query") or ""),
                     )
         token = data.get("groupNextToken")
         if not token or token in tokens:
