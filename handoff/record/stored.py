@@ -104,6 +104,7 @@ class Rule(Stored):
     name: str
     labels: Labels = {}
     annotations: Labels = {}
+    expression: str = ""
 
 
 class AlertHistory(Stored):
@@ -111,6 +112,7 @@ class AlertHistory(Stored):
     series: tuple[AlertSeries, ...] = ()
     rules: tuple[Rule, ...] = ()
     external_labels: Labels | None = None
+    graph_pages: dict[str, str] = {}
     blind: tuple[Span, ...] = ()
 
 
@@ -145,6 +147,7 @@ class LiveAlert(Stored):
     annotations: Labels = {}
     starts_at: Time
     fingerprint: str = ""
+    generator_url: str = ""  # "=3": that of the alert at this position in the list
     receivers: tuple[str, ...] = ()
     silenced_by: tuple[str, ...] = ()
     inhibited_by: tuple[str, ...] = ()
@@ -233,6 +236,9 @@ class Runbook(Stored):
     alert: str
     path: str
     first_step: str = ""
+    block: str = ""
+    anchor: str = ""
+    named_as: str = ""
 
 
 # The second read

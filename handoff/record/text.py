@@ -19,6 +19,7 @@ def dump_record(record: Record) -> str:
     """One key a line, with the evidence last, so that `read_head` can leave it unread."""
     fields = {"format": FORMAT, "truncated": record.truncated, **codec.write(stored.Record, record)}
     fields["format"] = FORMAT  # whichever it was read from
+    _refer_to_repeats(fields["evidence"])
     lines = (
         f'"{key}": {json.dumps(value, ensure_ascii=False, separators=(",", ":"))}' for key, value in fields.items()
     )
@@ -41,7 +42,9 @@ def read_evidence(text: str) -> Evidence:
         data = json.loads(text)
         if not (isinstance(data, dict) and "evidence" in data):
             return _fixture(data)
-        record = Record.model_validate(codec.read(stored.Record, upgrade(data)))
+        fields = codec.read(stored.Record, upgrade(data))
+        _restore_repeats(fields["evidence"])
+        record = Record.model_validate(fields)
     except LaterFormat as error:
         raise UsageError(str(error), remedy="Upgrade handoff to read it.") from None
     except ValidationError as error:
@@ -61,4 +64,22 @@ def _fixture(data: Any) -> Evidence:
     """It is in format 1, unless it has a `format` of its own."""
     written = data.get("format", 1) if isinstance(data, dict) else 1
     evidence = upgrade({"format": written, "evidence": data})["evidence"]
-    return Evidence.model_validate(codec.read(stored.Evidence, evidence))
+    fields = codec.read(stored.Evidence, evidence)
+    _restore_repeats(fields)
+    return Evidence.model_validate(fields)
+
+
+def _refer_to_repeats(evidence: dict[str, Any]) -> None:
+    """A generator's address holds a whole rule, and every alert of that rule has it. It is written only once."""
+    for state in evidence.get("alertmanagers", ()):
+        first: dict[str, int] = {}
+        for position, alert in enumerate(state.get("alerts", ())):
+            if (url := alert.get("generator_url")) and first.setdefault(url, position) != position:
+                alert["generator_url"] = f"={first[url]}"
+
+
+def _restore_repeats(evidence: dict[str, Any]) -> None:
+    for state in evidence["alertmanagers"]:
+        urls: dict[str, str] = {}
+        for position, alert in enumerate(state["alerts"]):
+            urls[f"={position}"] = alert["generator_url"] = urls.get(alert["generator_url"], alert["generator_url"])

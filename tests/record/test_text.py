@@ -11,6 +11,7 @@ from handoff.record import FORMAT, Record, dump_record, read_evidence, read_head
 from handoff.record.upgrade import STEPS
 from tests.support import release
 from tests.support.facts import evidence, record_of, series
+from tests.support.live import live, manager, stack
 
 EVERY_FIELD = (release.DATA / "extremes/every-field.json").read_text()
 
@@ -149,3 +150,11 @@ def test_heads_records_and_fixtures_all_pass_through_the_steps(monkeypatch):
         read_evidence(json.dumps({**bare, "format": FORMAT + 1})).window.shift.name == bare["window"]["shift"]["name"]
     )
     assert read_head(EVERY_FIELD.replace('"shift":{', '"no shift":{')) is None
+
+
+def test_a_generators_address_is_written_once_and_read_back_for_every_alert():
+    urls = [f"https://prometheus.example.com/graph?g0.expr={name}" for name in "abab"] + [""]
+    shift = stack(manager(*(live("Down", status={"generator_url": url}, n=str(n)) for n, url in enumerate(urls))))
+    text = dump_record(record_of(shift))
+    assert text.partition('"evidence": ')[2].count(urls[1]) == 1
+    assert [alert.generator_url for alert in read_evidence(text).alertmanagers[0].alerts] == urls

@@ -201,7 +201,8 @@ def _live_alert(alert: _Alert, muted: dict[str, tuple[str, ...]]) -> LiveAlert:
         annotations=_shown(alert.annotations),
         starts_at=alert.starts_at,
         fingerprint=alert.fingerprint,
-        generator_url=sys.intern(alert.generator_url),  # long, and the same for every alert of a rule
+        # Long, and the same for every alert of a rule.
+        generator_url=sys.intern(alert.generator_url) if "://" in alert.generator_url else "",
         receivers=tuple(dict.fromkeys(receiver.name for receiver in alert.receivers)),
         silenced_by=alert.status.silenced_by,
         inhibited_by=alert.status.inhibited_by,
