@@ -1,6 +1,5 @@
 """Finds lines in past handoffs."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -18,6 +17,7 @@ from handoff.memory.archive import Archive
 from handoff.memory.authors import Authors
 from handoff.memory.handoff_file import HandoffFile
 from handoff.memory.writing import read_writing
+from handoff.record import draft_without_people
 
 DEFAULT_LIMIT = 200
 # Without --author, git is asked only about recent commits: the records know the authors of older lines.
@@ -98,8 +98,7 @@ class _Searcher:
         if not self._human:
             return any(map(self._query.matches, text.split("\n")))
         record = self._archive.record(shift_id)
-        prints_comments = b'"human"' in record or b'"unprinted"' in record
-        draft = "" if prints_comments else _draft(record)
+        draft = draft_without_people(record)
         if not record or draft == text:
             return False
         added = set(text.split("\n")).difference(draft.split("\n"), [""])
@@ -200,12 +199,3 @@ def _pattern(query: str) -> _Query:
         return unescaped != text and bool(pattern.search(unescaped.encode()))
 
     return _Query(matches, matches)
-
-
-def _draft(record: bytes) -> str:
-    """The draft alone, which has a line of the record to itself; empty where it cannot be found."""
-    line = record.partition(b'\n"draft": ')[2].partition(b",\n")[0]
-    try:
-        return str(json.loads(line.decode()))
-    except (ValueError, RecursionError):
-        return ""

@@ -5,7 +5,7 @@ See docs/record.md. A field is stored once it has its line in `stored.py`.
 
 from handoff.record.contents import AlertSummary, Record, RecordHead, SilenceSummary, Summary, Totals
 from handoff.record.size import cut_to_size
-from handoff.record.text import dump_record, read_evidence, read_head
+from handoff.record.text import draft_without_people, dump_record, read_evidence, read_head
 from handoff.record.upgrade import FORMAT
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Summary",
     "Totals",
     "cut_to_size",
+    "draft_without_people",
     "dump_record",
     "read_evidence",
     "read_head",

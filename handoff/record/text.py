@@ -1,13 +1,15 @@
 """A record's text, read and written. Every record and fixture comes in through here."""
 
 import json
+from functools import lru_cache
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from handoff.domain.errors import UsageError, describe
 from handoff.domain.evidence import Evidence, Gap
+from handoff.domain.handoff import Line
 from handoff.record import codec, stored
 from handoff.record.contents import Record, RecordHead
 from handoff.record.upgrade import FORMAT, LaterFormat, upgrade
@@ -31,7 +33,11 @@ def read_head(text: str) -> RecordHead | None:
     head, found, rest = text.partition(_EVIDENCE)
     try:
         data = from_json((head + "}" if found and rest.rstrip().endswith("\n}") else text).encode())
-        return RecordHead.model_validate(codec.read(stored.RecordHead, upgrade(data)))
+        data = upgrade(data)
+        if not isinstance(lines := data.get("lines"), list):
+            return None
+        fields = codec.read(stored.RecordHead, data | {"lines": ()})
+        return RecordHead.model_validate(fields | {"lines": [_line(to_json(line)) for line in lines]})
     except ValueError:
         return None
 
@@ -58,6 +64,26 @@ def read_evidence(text: str) -> Evidence:
         cut = f"Truncated: it holds a sample of the shift's {record.summary.totals.alerts:,} alerts"
         gaps += (Gap(source="record", topic="history", error=cut, partial=True),)
     return record.evidence.model_copy(update={"memory": record.memory, "gaps": gaps})
+
+
+def draft_without_people(record: bytes) -> str:
+    """For ruling a handoff out without parsing its record: the draft, which has a line of the file to itself.
+
+    Empty where it cannot be found, or where it prints a person's comment.
+    """
+    if b'"human"' in record or b'"unprinted"' in record:
+        return ""
+    line = record.partition(b'\n"draft": ')[2].partition(b",\n")[0]
+    try:
+        return str(json.loads(line.decode()))
+    except (ValueError, RecursionError):
+        return ""
+
+
+@lru_cache(maxsize=4096)
+def _line(text: bytes) -> Line:
+    """Lines are most of a head, and ten years of handoffs hold the same few again and again."""
+    return Line.model_validate(codec.read(stored.Line, from_json(text)))
 
 
 def _fixture(data: Any) -> Evidence:

@@ -40,6 +40,8 @@ def test_a_record_that_a_formatter_rewrote_still_opens():
         lambda text: text[:-40],
         lambda text: "",
         lambda text: "[]",
+        lambda text: text.replace('"lines": [', '"lines": [3,'),
+        lambda text: text.replace('"lines": ', '"no lines": '),
         lambda text: text + "\ud800",
         lambda text: "[" * 100_000,
         lambda text: text.replace('"format": 1,', ""),
