@@ -1,31 +1,37 @@
 """Evidence in, findings out. Pure: the same evidence always gives the same findings."""
 
-from handoff.analysis import budgets, character
+from handoff.analysis import budgets, character, problems
+from handoff.analysis.alerts.subjects import Namer
 from handoff.analysis.alerts.survey import Survey
-from handoff.analysis.problems import actions, correlation
+from handoff.analysis.problems import actions
+from handoff.analysis.problems.deploys import Deploys, recent_deploys
+from handoff.analysis.problems.guidance import Guide
 from handoff.analysis.relevance import relevant
 from handoff.analysis.silences import broad_silences, forecast
 from handoff.domain.evidence import Evidence
-from handoff.domain.findings import Findings
+from handoff.domain.findings import Alert, Findings
 
 __all__ = ["analyse", "relevant", "with_memory"]
 
 
 def analyse(evidence: Evidence) -> Findings:
     survey = Survey(evidence)
-    alerts = tuple(survey.alerts.values())
-    deploys = correlation.recent_deploys(evidence)
-    correlations = correlation.correlate(alerts, deploys, evidence.policy)
+    namer = Namer(evidence)
+    alerts = tuple(map(namer.located, survey.alerts.values()))
+    clusters = _clusters(survey, alerts)
+    deploys = Deploys(recent_deploys(evidence), evidence.policy, clusters)
+    correlations = deploys.correlate(alerts)
     # An earlier deploy belongs to the previous handoff, unless an alert of this one followed it.
     cited = {pair.deploy for pair in correlations}
-    return Findings(
+    findings = Findings(
         window=evidence.window,
         layout=evidence.layout,
         character=character.character(survey),
         alerts=alerts,
+        clusters=clusters,
         silences=forecast.forecast(survey),
         broad_silences=broad_silences.broad_silences(survey),
-        deploys=tuple(d for d in deploys if d.deployed_at >= evidence.window.since or d.id in cited),
+        deploys=tuple(d for d in deploys.all if d.deployed_at >= evidence.window.since or d.id in cited),
         incidents=evidence.incidents,
         correlations=correlations,
         budgets=budgets.budgets(evidence),
@@ -35,10 +41,17 @@ def analyse(evidence: Evidence) -> Findings:
         gaps=evidence.gaps,
         remarks=evidence.remarks,
     )
+    return findings.model_copy(update={"problems": problems.find(survey, findings, namer, deploys)})
 
 
 def with_memory(findings: Findings, evidence: Evidence) -> Findings:
     """The findings, as if the evidence had held its memory when they were made."""
     # The alerts stay the same, so the groups that the copy takes along are still right.
     update = {"memory": evidence.memory, "actions": actions.actions(findings.alerts, evidence)}
-    return findings.model_copy(update=update)
+    guide = Guide(evidence)
+    return findings.model_copy(update={**update, "problems": tuple(map(guide.guided, findings.problems))})
+
+
+def _clusters(survey: Survey, alerts: tuple[Alert, ...]) -> tuple[str, ...]:
+    of_servers = (survey.evidence.policy.cluster_of(history.external_labels or {}) for history in survey.histories)
+    return tuple(sorted({*of_servers, *(alert.subject.cluster for alert in alerts)} - {""}))

@@ -19,7 +19,7 @@ def character(survey: Survey) -> Character:
         return "incident"
     since, as_of = window.since, window.as_of
     episodes, doubtful = 0, False
-    for alert in survey.alerts.values():
+    for alert in (alert for alert in survey.alerts.values() if not alert.info):
         began = sum(episode.start_known and since <= episode.start <= as_of for episode in alert.episodes)
         episodes += began
         stirred = began > 0 or alert.state == "firing"
@@ -27,6 +27,8 @@ def character(survey: Survey) -> Character:
             return "noisy"
         doubtful |= stirred and alert.pages is None
     if any(gap.topic in ("history", "live") for gap in evidence.gaps):
+        return "unknown"
+    if not evidence.histories and not doubtful:  # Alertmanager forgets what has resolved
         return "unknown"
     # With no Alertmanager to say where an alert goes, it may well have paged.
     return "noisy" if doubtful else "quiet"

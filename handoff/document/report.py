@@ -38,10 +38,18 @@ class EpisodeOut(TypedDict):  # not a model: a storm has hundreds of thousands
     end: datetime | None
 
 
+class SubjectOut(TypedDict):
+    cluster: str | None
+    namespace: str | None
+    kind: str | None
+    name: str | None
+
+
 class AlertOut(_Out):
     id: str
     name: str
     labels: dict[str, str]
+    subject: SubjectOut
     summary: str
     description: str
     firing: bool
@@ -55,6 +63,7 @@ class AlertOut(_Out):
     @classmethod
     def of(cls, alert: Alert) -> "AlertOut":
         fields = {key: getattr(alert, key) for key in cls.model_fields}
+        fields["subject"] = {key: value or None for key, value in alert.subject._asdict().items()}
         return cls(**{**fields, "episodes": [{"start": e.start, "end": e.end} for e in alert.episodes]})
 
 

@@ -55,6 +55,8 @@ class Policy(Frozen):
         "k8s_cluster_name",
         "k8s.cluster.name",
         "kube_cluster",
+        "env",
+        "environment",
     )
     subject_labels: tuple[str, ...] = ()
 

@@ -4,6 +4,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
+from handoff.domain.alertmanager import Silence
 from handoff.domain.base import Frozen, Instant, Labels
 from handoff.domain.changes import Deploy, Incident
 from handoff.domain.evidence import Gap, Source
@@ -36,8 +37,17 @@ Reason = Literal[
     "nothing_in_scope",
 ]
 Basis = Literal["measured", "estimated", "unknown"]
+Rank = Literal["act", "watch", "background"]
+Course = Literal["new", "worse", "known"]
+# What holds a problem together: its subject, a node that failed, or beginning together. The last two have no alert.
+Tie = Literal["subject", "node", "burst", "incident", "budget"]
+# The problem began, or got worse, soon after a deploy; went on after it; resolved soon after it; or it was only an
+# earlier episode that began soon after it.
+Relation = Literal["began_after", "worse_after", "went_on_after", "resolved_after", "earlier_after"]
 
+RANKS: tuple[Rank, ...] = ("act", "watch", "background")
 STATES_BY_URGENCY: tuple[State, ...] = ("firing", "muted", "inhibited", "silenced", "resolved")
+_INFO = frozenset({"info", "information", "informational", "none", "debug"})
 
 
 class Alert(Frozen):
@@ -47,6 +57,8 @@ class Alert(Frozen):
     name: str
     labels: Labels
     subject: Subject = Subject()
+    place: str = ""  # where within the subject: a pod, an instance or a mount point
+    node: str = ""  # the node or host that it was on when it began, where that is known
     summary: str = ""
     description: str = ""  # empty where it would only repeat the summary
     severity: str = ""
@@ -65,6 +77,21 @@ class Alert(Frozen):
     def firing(self) -> bool:
         """The condition holds, suppressed or not."""
         return self.state != "resolved"
+
+    @property
+    def paging(self) -> bool:
+        """It is firing, nothing holds it back, and it routes to a paging receiver."""
+        return self.state == "firing" and self.pages is True
+
+    @property
+    def info(self) -> bool:
+        """Its severity says that nobody need act."""
+        return not self.critical and self.severity.casefold() in _INFO
+
+    @property
+    def began(self) -> datetime:
+        """When its latest episode went pending."""
+        return self.episodes[-1].pending_since or self.episodes[-1].start
 
 
 class Forecast(Frozen):
@@ -134,6 +161,111 @@ class Action(Frozen):
     block: str = ""  # a few lines of code that belong to `text`; a single command is a code span in `text`
     author: str | None = None  # of the silence
     note: Note | None = None
+    alert: str = ""  # the name of the alert that it is for, unless that leads the problem
+    about: Subject | None = None  # what a note was written about, unless that is the problem's subject
+
+
+class Change(Frozen):
+    """A deploy of a problem's subject, and how the two lie in time. Timing, not cause."""
+
+    deploy: Deploy
+    relation: Relation
+    minutes: int = 0
+    at: Instant | None = None  # when that earlier episode began
+
+
+class Paged(Frozen):
+    """A time that somebody was paged."""
+
+    id: str
+    at: Instant
+    until: Instant | None = None  # when its alerts had resolved; None while one is firing
+    name: str  # of its alerts
+    alerts: tuple[str, ...] = ()
+    basis: Literal["inferred"] = "inferred"  # from the routes
+
+
+class Habit(Frozen):
+    """How a problem's alerts behaved in the days before it last began."""
+
+    days: int = 0  # on how many of them it began
+    of: int = 0  # how many the store holds, up to seven
+    running: int = 0  # on how many in a row, up to yesterday, it began at about this time
+
+    @property
+    def is_chronic(self) -> bool:
+        return self.days >= 3
+
+    @property
+    def is_daily(self) -> bool:
+        return self.running >= max(3, self.of)
+
+
+class Part(Frozen):
+    """The alerts of a problem that share a subject, most urgent first."""
+
+    subject: Subject
+    alerts: tuple[Alert, ...]
+
+    @property
+    def open(self) -> bool:
+        return any(alert.firing for alert in self.alerts)
+
+
+class Problem(Frozen):
+    """The alerts that a person would call one thing, with all that belongs to them. See docs/problems.md."""
+
+    id: str
+    tie: Tie
+    subject: Subject = Subject()
+    rank: Rank
+    course: Course = "new"
+    open: bool
+    alerts: tuple[Alert, ...] = ()  # the one that speaks for the problem, then the most urgent
+    parts: tuple[Part, ...] = ()  # its other subjects: those that have not recovered first
+    began: Instant | None = None  # its latest unbroken stretch
+    began_known: bool = True  # False: then or earlier
+    ended: Instant | None = None
+    times: int = 1  # how often it went from nothing firing to something
+    critical_since: Instant | None = None  # None: no critical alert is firing
+    worse_since: Instant | None = None
+    habit: Habit = Habit()
+    silences: tuple[Silence, ...] = ()  # those that hold its alerts now
+    behind: Silence | None = None  # the one that was set on a lesser alert, and now hides a critical one
+    forecasts: tuple[Forecast, ...] = ()  # its silences that end next shift, soonest first
+    changes: tuple[Change, ...] = ()  # oldest first
+    version_before: str | None = None  # the one to go back to; never one that was tried
+    beside: str | None = None  # the id of a node failure or a burst that began at the same time, and is another problem
+    pages: tuple[Paged, ...] = ()
+    incidents: tuple[Incident, ...] = ()
+    budgets: tuple[Budget, ...] = ()
+    guidance: tuple[Action, ...] = ()  # people's notes, newest first; then runbooks and the config
+
+    @property
+    def lead(self) -> Alert | None:
+        return self.alerts[0] if self.alerts else None
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Of its alerts, in their order."""
+        return tuple(dict.fromkeys(alert.name for alert in self.alerts))
+
+    @property
+    def subjects(self) -> tuple[Subject, ...]:
+        return tuple(subject for subject in (self.subject, *(part.subject for part in self.parts)) if subject.name)
+
+    @cached_property
+    def info(self) -> bool:
+        """It reaches neither the headline, the character nor the chat."""
+        return bool(self.alerts) and not self.incidents and all(alert.info for alert in self.alerts)
+
+    @cached_property
+    def paging(self) -> bool:
+        return any(alert.paging and not alert.info for alert in self.alerts)
+
+    @property
+    def will_page(self) -> Forecast | None:
+        return next((forecast for forecast in self.forecasts if forecast.verdict == "will_page"), None)
 
 
 class AlertGroup(Frozen):
@@ -175,6 +307,8 @@ class Findings(Frozen):
     layout: Layout = Layout()
     character: Character
     alerts: tuple[Alert, ...] = ()
+    problems: tuple[Problem, ...] = ()  # most urgent first; every alert is in exactly one
+    clusters: tuple[str, ...] = ()  # all that the shift's sources name
     silences: tuple[Forecast, ...] = ()  # soonest first
     broad_silences: tuple[BroadSilence, ...] = ()
     deploys: tuple[Deploy, ...] = ()  # newest first
@@ -195,6 +329,11 @@ class Findings(Frozen):
     @cached_property
     def alerts_by_id(self) -> dict[str, Alert]:
         return {alert.id: alert for alert in self.alerts}
+
+    @cached_property
+    def problem_of(self) -> dict[str, Problem]:
+        """By the id of an alert."""
+        return {alert.id: problem for problem in self.problems for alert in problem.alerts}
 
     @cached_property
     def groups(self) -> dict[str, AlertGroup]:

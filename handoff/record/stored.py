@@ -389,6 +389,8 @@ class Policy(Stored):
         "k8s_cluster_name",
         "k8s.cluster.name",
         "kube_cluster",
+        "env",
+        "environment",
     )
     subject_labels: tuple[str, ...] = ()
 

@@ -1,1 +1,42 @@
-"""From alerts to problems: what is broken, where, what changed, and what to do."""
+"""From alerts to problems: what is broken, where, since when, what changed, and what to do. See docs/problems.md."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from handoff.analysis.alerts.subjects import Namer
+from handoff.analysis.alerts.survey import Survey
+from handoff.analysis.problems.belongings import with_belongings
+from handoff.analysis.problems.deploys import Deploys
+from handoff.analysis.problems.describe import Describer
+from handoff.analysis.problems.groups import PAUSE, Clues
+from handoff.analysis.problems.guidance import Guide
+from handoff.analysis.problems.inhibitions import inhibitions
+from handoff.analysis.problems.ranking import ranked
+from handoff.analysis.problems.ties import tie
+from handoff.analysis.problems.week import LastWeek
+from handoff.domain.findings import Findings, Problem
+
+_ONSET = timedelta(minutes=5)
+
+
+def find(survey: Survey, findings: Findings, namer: Namer, deploys: Deploys) -> tuple[Problem, ...]:
+    evidence, alerts = survey.evidence, findings.alerts
+    clues = Clues(findings.window, namer.topology, deploys, LastWeek(evidence, namer, alerts))
+    groups = tie(alerts, inhibitions(survey, alerts), clues)
+    problems = with_belongings(list(map(Describer(survey, findings, clues).problem, groups)), findings)
+    return tuple(map(Guide(evidence).guided, _with_coincidences(ranked(problems, findings.window))))
+
+
+def _with_coincidences(problems: Sequence[Problem]) -> list[Problem]:
+    """A problem that was kept out of an event still says that it began at the same time."""
+    events = [problem for problem in problems if problem.tie in ("node", "burst") and problem.parts]
+
+    def beside(problem: Problem) -> Problem:
+        began = problem.began
+        for event in events if began and problem.alerts and problem.course == "new" else ():
+            is_here = event is not problem and event.subject.cluster == problem.subject.cluster
+            if is_here and began and event.began and event.began - PAUSE <= began <= event.began + _ONSET:
+                return problem.model_copy(update={"beside": event.id})
+        return problem
+
+    return list(map(beside, problems))

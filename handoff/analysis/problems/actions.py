@@ -1,8 +1,8 @@
 """What to do if an alert pages. Every answer is somebody's own words or link; none is made up."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from fnmatch import fnmatchcase
 
+from handoff.analysis.problems.guidance import configured
 from handoff.analysis.problems.runbooks import Runbooks
 from handoff.domain.alertmanager import Silence
 from handoff.domain.evidence import Evidence
@@ -21,7 +21,7 @@ def actions(alerts: Iterable[Alert], evidence: Evidence) -> dict[str, tuple[Acti
         name: (
             *_noted(name, evidence),
             *runbooks.of(next((alert for alert in instances if alert.runbook_url), instances[0])),
-            *_configured(name, evidence.policy.actions),
+            *configured(name, evidence.policy.actions),
             *_commented(instances, silences),
         )
         for name, instances in by_name.items()
@@ -32,14 +32,6 @@ def actions(alerts: Iterable[Alert], evidence: Evidence) -> dict[str, tuple[Acti
 def _noted(name: str, evidence: Evidence) -> Iterator[Action]:
     if note := evidence.memory.notes.get(name):
         yield Action(origin="note", text=note.text, url=note.url, author=note.author, note=note)
-
-
-def _configured(name: str, configured: Mapping[str, str]) -> Iterator[Action]:
-    """The exact name, else the glob that spells out most of it."""
-    globs = (pattern for pattern in configured if fnmatchcase(name, pattern))
-    key = name if name in configured else max(globs, key=lambda glob: len(glob.replace("*", "")), default=None)
-    if key is not None and configured[key].strip():
-        yield Action(origin="config", text=configured[key].strip())
 
 
 def _commented(instances: list[Alert], silences: Mapping[str, Silence]) -> Iterator[Action]:

@@ -4,13 +4,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handoff.analysis.problems.correlation import correlate, recent_deploys
+from handoff.analysis.problems.deploys import Deploys, recent_deploys
 from handoff.domain.evidence import Policy
 from handoff.domain.findings import Alert
 from handoff.domain.prometheus import Episode
 from tests.support.facts import at, deploy, evidence
 
 CHECKOUT = deploy("checkout", "2.14.0", at("14:00"))
+
+
+def correlate(alerts, deploys, policy):
+    return Deploys(deploys, policy).correlate(alerts)
 
 
 def alert(*episodes, id="a", **labels):

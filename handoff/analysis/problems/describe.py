@@ -1,0 +1,163 @@
+"""From a group of alerts to a problem: since when, how it has gone, and what belongs to it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from handoff.analysis.alerts.survey import Survey
+from handoff.analysis.problems.deploys import changes
+from handoff.analysis.problems.groups import Clues, Group
+from handoff.analysis.problems.nodes import says_node_is_gone
+from handoff.analysis.problems.pages import Pages
+from handoff.analysis.problems.stretches import Stretch, stretches
+from handoff.domain.alertmanager import Silence
+from handoff.domain.base import fact_id
+from handoff.domain.findings import STATES_BY_URGENCY, Alert, Course, Findings, Forecast, Part, Problem
+from handoff.domain.subjects import Subject
+
+
+class Describer:
+    def __init__(self, survey: Survey, findings: Findings, clues: Clues) -> None:
+        self._clues, self._window, self._pages = clues, findings.window, Pages(survey)
+        self._silences = {cover.silence.id: cover.silence for cover in survey.covers}
+        self._forecasts: dict[str, list[Forecast]] = defaultdict(list)
+        for forecast in findings.silences:
+            for alert in forecast.deciding:
+                self._forecasts[alert].append(forecast)
+
+    def problem(self, group: Group) -> Problem:
+        """Its rank is left to `ranking`, which also knows its incidents and budgets."""
+        alerts = sorted(group.alerts, key=lambda alert: _urgency(alert, group))
+        # An `info` alert neither keeps a problem open nor dates it.
+        weighty = [alert for alert in alerts if not alert.info] or alerts
+        firing = [alert for alert in weighty if alert.firing]
+        spans = self._stretches(group, weighty)
+        latest = spans[-1]
+        critical = [alert for alert in firing if alert.critical]
+        behind = self._behind(critical, alerts)
+        course, worse = self._course(latest, firing or weighty, weighty, behind is not None)
+        own = [alert for alert in alerts if group.tie == "subject" or alert.subject.identity == group.subject.identity]
+        deploys = {deploy.id: deploy for alert in own for deploy in self._clues.deploys.of(alert)}
+        in_order = sorted(deploys.values(), key=lambda deploy: (deploy.deployed_at, deploy.id))
+        found, version_before = changes(in_order, spans, worse) if in_order else ((), None)
+        forecasts = {forecast.id: forecast for alert in alerts for forecast in self._forecasts.get(alert.id, ())}
+        return Problem(
+            id=_id(group, alerts),
+            tie=group.tie,
+            subject=group.subject,
+            rank="background",
+            course=course,
+            open=bool(firing),
+            alerts=tuple(alerts),
+            parts=_parts(group, alerts),
+            began=latest.began,
+            began_known=latest.known,
+            ended=latest.ended,
+            times=len(stretches(weighty, self._window.as_of, timedelta())),
+            critical_since=stretches(critical, self._window.as_of)[-1].fired if critical else None,
+            worse_since=worse,
+            habit=self._clues.week.habit(alerts[0]),
+            silences=tuple(dict.fromkeys(silence for alert in firing for silence in self._holding(alert))),
+            behind=behind,
+            forecasts=tuple(sorted(forecasts.values(), key=lambda forecast: (forecast.ends_at, forecast.id))),
+            changes=found,
+            version_before=version_before,
+            pages=self._pages.inferred(alerts),
+        )
+
+    def _stretches(self, group: Group, alerts: Sequence[Alert]) -> list[Stretch]:
+        spans = stretches(alerts, self._window.as_of)
+        # What the node had been warning of for days is not when it failed.
+        if group.began and spans[-1].began < group.began:
+            fired = min((a.episodes[-1].start for a in alerts if a.began >= group.began), default=group.began)
+            spans[-1] = Stretch(group.began, fired, spans[-1].ended, True)
+        return spans
+
+    def _holding(self, alert: Alert) -> list[Silence]:
+        held = alert.suppressed_by if alert.state == "silenced" else ()
+        return [self._silences[id] for id in held if id in self._silences]
+
+    def _behind(self, critical: Sequence[Alert], alerts: Sequence[Alert]) -> Silence | None:
+        """The silence that somebody set while the trouble was less than critical."""
+        for alert in critical:
+            held = self._holding(alert)
+            latest = max(held, key=lambda silence: silence.starts_at, default=None)
+            if latest is None:
+                continue
+            then = [a for a in alerts if a.subject == alert.subject and _fired_at(a, latest.starts_at)]
+            if then and alert.episodes[-1].start > latest.starts_at and not any(other.critical for other in then):
+                return latest
+        return None
+
+    def _course(
+        self, latest: Stretch, current: Sequence[Alert], alerts: Sequence[Alert], is_behind: bool
+    ) -> tuple[Course, datetime | None]:
+        """New, worse or known; and when it got worse."""
+        since, week = self._window.since, self._clues.week
+        if is_behind:
+            return "worse", min(alert.began for alert in current if alert.critical)
+        if latest.known and latest.fired >= since:
+            return "known" if all(map(week.is_chronic, current)) else "new", None
+        if latest.ended:
+            return "known", None
+        before = [alert for alert in alerts if _fired_at(alert, since) or not alert.episodes[0].start_known]
+        fresh = [a for a in current if a.episodes[-1].start >= since and not self._clues.is_routine(a)]
+        # A rollout gives a crash loop a new pod, and that is no news. Another name, severity or one more place is.
+        known = {(alert.name, alert.critical) for alert in before}
+        news = [alert for alert in fresh if not {(alert.name, alert.critical), (alert.name, True)} & known]
+        news = news or (fresh if len(current) > len(before) else [])
+        first = min(news, key=lambda alert: (not alert.critical, alert.began), default=None)
+        return ("worse", first.began) if first else ("known", None)
+
+
+def _fired_at(alert: Alert, instant: datetime) -> bool:
+    return any(e.start <= instant and (e.end is None or instant < e.end) for e in alert.episodes)
+
+
+def _urgency(alert: Alert, group: Group) -> tuple[object, ...]:
+    """What has not recovered comes first, and of that, what is about the problem's own subject."""
+    is_own = alert.subject.identity == group.subject.identity
+    return (
+        alert.info,
+        not alert.firing,
+        not is_own,
+        group.tie == "node" and not says_node_is_gone(alert),
+        not alert.critical,
+        alert.pages is False,
+        STATES_BY_URGENCY.index(alert.state),
+        alert.began,
+        alert.name,
+        alert.id,
+    )
+
+
+def _parts(group: Group, alerts: Sequence[Alert]) -> tuple[Part, ...]:
+    parts: dict[Subject, list[Alert]] = {}
+    workloads: dict[str, set[Subject]] = defaultdict(set)
+    for alert in alerts:
+        if alert.subject.kind == "workload":
+            workloads[alert.subject.namespace].add(alert.subject)
+    for alert in alerts:
+        subject = alert.subject
+        # An alert on a whole namespace goes with the one workload of it that is affected.
+        if subject.kind == "namespace" and len(workloads[subject.name]) == 1:
+            (subject,) = workloads[subject.name]
+        if subject.name and (subject.family, subject.name) != (group.subject.family, group.subject.name):
+            parts.setdefault(subject.identity, []).append(alert)
+
+    def named(found: list[Alert]) -> Part:
+        subject = next((alert.subject for alert in found if alert.subject.kind != "namespace"), found[0].subject)
+        return Part(subject=subject, alerts=tuple(found))
+
+    def weight(part: Part) -> tuple[bool, bool, bool, Subject]:
+        everywhere = any("daemonset" in alert.labels for alert in part.alerts)  # any node's failure takes one of these
+        urgent = any(alert.critical or alert.pages for alert in part.alerts)
+        return not part.open, not urgent, everywhere, part.subject
+
+    return tuple(sorted(map(named, parts.values()), key=weight))
+
+
+def _id(group: Group, alerts: Sequence[Alert]) -> str:
+    vague = "" if group.subject.family not in ("", "namespace") else min(alert.name for alert in alerts)
+    event = (group.began,) if group.tie == "burst" and group.began else ()
+    return fact_id("problem", group.tie, *group.subject.identity, vague, *event)

@@ -1,0 +1,54 @@
+"""What the ties work with: a group of alerts, and the clues that say whether an alert has a reason of its own."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from handoff.analysis.alerts.topology import TopologyIndex
+from handoff.analysis.problems.deploys import Deploys
+from handoff.analysis.problems.week import LastWeek
+from handoff.domain.findings import Alert, Tie
+from handoff.domain.shifts import Window
+from handoff.domain.subjects import Subject
+
+# Alerts that begin with no longer pause than this began together.
+PAUSE = timedelta(minutes=3)
+
+
+@dataclass(eq=False)
+class Group:
+    """The alerts of one problem."""
+
+    tie: Tie
+    subject: Subject
+    alerts: list[Alert] = field(default_factory=list)
+    began: datetime | None = None  # of a node's failure or a burst
+
+
+@dataclass(frozen=True)
+class Clues:
+    window: Window
+    topology: TopologyIndex
+    deploys: Deploys
+    week: LastWeek
+
+    def is_routine(self, alert: Alert) -> bool:
+        """Its beginning says nothing: it is `info`, it begins most days, or nobody knows when it began."""
+        return alert.info or not alert.episodes[-1].start_known or self.week.is_chronic(alert)
+
+
+def runs(alerts: Iterable[Alert]) -> Iterator[list[Alert]]:
+    """The alerts in the order in which they began, cut at every pause."""
+    run: list[Alert] = []
+    for alert in sorted(alerts, key=lambda alert: (alert.began, alert.name, alert.id)):
+        if run and alert.began - run[-1].began > PAUSE:
+            yield run
+            run = []
+        run.append(alert)
+    if run:
+        yield run
+
+
+def without(alerts: Iterable[Alert], groups: Iterable[Group]) -> list[Alert]:
+    taken = {alert.id for group in groups for alert in group.alerts}
+    return [alert for alert in alerts if alert.id not in taken]

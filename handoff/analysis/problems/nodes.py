@@ -1,0 +1,125 @@
+"""A node that failed, and what ran on it then."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import lru_cache
+
+from handoff.analysis.alerts.subjects import measures_hosts
+from handoff.analysis.problems.groups import PAUSE, Clues, Group
+from handoff.analysis.problems.stretches import overlap, stretches
+from handoff.domain.findings import Alert
+from handoff.domain.subjects import Subject
+
+# Kubernetes waits five minutes before it evicts a dead node's pods, and rules then look back over five or ten more.
+_WORKLOADS_FOLLOW = timedelta(minutes=15)
+# What knows no pod, such as the error rate of a namespace, has only its timing to show.
+_OTHERS_FOLLOW = timedelta(minutes=5)
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
+_GONE = re.compile(
+    r"\b(?:down|dead|not ?ready|unready|unreachable|unavailable|offline|lost"
+    r"|not responding|unresponsive|target missing)\b"
+)
+_GONE_IN_CHINESE = re.compile("宕机|失联|离线|不可达")
+# With one of these, it is a part of the host that is down.
+_PARTS = ("device", "interface", "master", "mountpoint", "name", "unit")
+
+
+@dataclass(frozen=True, eq=False)
+class Outage:
+    node: Subject
+    began: datetime
+    ended: datetime | None
+    # What ran on the node when it failed. A workload is there twice: with its namespace, and by its name alone.
+    workloads: frozenset[tuple[str, str]]
+    namespaces: frozenset[str]
+
+    def followed_by(self, alert: Alert, within: timedelta | None = None) -> bool:
+        last = self.began + within if within else self.ended + PAUSE if self.ended else alert.began
+        return self.began - PAUSE <= alert.began <= last
+
+
+def says_node_is_gone(alert: Alert) -> bool:
+    return alert.subject.family == "node" and _is_gone(alert.name) and not any(part in alert.labels for part in _PARTS)
+
+
+def node_failures(alerts: Sequence[Alert], clues: Clues) -> list[Group]:
+    """For the alerts of one cluster: a group for each node that failed, however often it did."""
+    outages = sorted(_outages(alerts, clues), key=lambda outage: outage.began)
+    if not outages:
+        return []
+    groups = {outage.node.name: Group("node", outage.node, began=outage.began) for outage in outages}
+    on_node: dict[str, list[Outage]] = defaultdict(list)
+    with_pods = [outage for outage in outages if outage.namespaces]
+    for outage in outages:
+        on_node[outage.node.name].append(outage)
+    elsewhere: dict[tuple[str, str], list[Alert]] = defaultdict(list)
+    for alert in alerts:
+        is_on_a_sound_node = alert.node and alert.node not in groups
+        if is_on_a_sound_node and alert.subject.family == "service" and not clues.is_routine(alert):
+            elsewhere[alert.subject.namespace, alert.subject.name].append(alert)
+
+    def cause(alert: Alert) -> Outage | None:
+        if alert.subject.family == "node":
+            return next(iter(on_node.get(alert.subject.name, ())), None)
+        if not alert.episodes[-1].start_known:
+            return None
+        if alert.node:
+            return _latest([outage for outage in on_node.get(alert.node, ()) if outage.followed_by(alert)])
+        if not alert.subject.name and measures_hosts(alert.labels):  # some of the kubelets are down
+            return _latest([outage for outage in outages if outage.followed_by(alert, _OTHERS_FOLLOW)])
+        if alert.subject.family == "service":
+            # A workload whose pods are failing on a sound node too has a trouble of its own.
+            key = alert.subject.namespace, alert.subject.name
+            if any(overlap(alert, other, _WORKLOADS_FOLLOW) for other in elsewhere.get(key, ())):
+                return None
+            found = _latest([o for o in with_pods if key in o.workloads and o.followed_by(alert, _WORKLOADS_FOLLOW)])
+        elif alert.subject.family == "namespace" and not clues.is_routine(alert):
+            name = alert.subject.name
+            found = _latest([o for o in with_pods if name in o.namespaces and o.followed_by(alert, _OTHERS_FOLLOW)])
+        else:
+            return None
+        deploy = clues.deploys.before(alert)
+        return None if found and deploy and deploy.deployed_at > found.began - _OTHERS_FOLLOW else found
+
+    for alert in alerts:
+        if found := cause(alert):
+            groups[found.node.name].alerts.append(alert)
+    return [group for group in groups.values() if _is_worth_telling(group)]
+
+
+def _outages(alerts: Sequence[Alert], clues: Clues) -> Iterator[Outage]:
+    """Kubernetes' own word on a node counts first. It also knows of a failure whose alert goes to another team."""
+    cluster = alerts[0].subject.cluster
+    gone: dict[Subject, list[Alert]] = defaultdict(list)
+    for alert in filter(says_node_is_gone, alerts):
+        gone[alert.subject.identity].append(alert)
+    spans: dict[Subject, list[tuple[datetime, datetime | None]]] = {
+        own[0].subject: [(stretch.began, stretch.ended) for stretch in stretches(own, clues.window.as_of)]
+        for own in gone.values()
+    }
+    for node in clues.topology.nodes(cluster):
+        if node.down:
+            spans[Subject(cluster, "", "node", node.name)] = list(node.down)
+    for subject, down in spans.items():
+        for began, ended in down:
+            pods = clues.topology.residents(cluster, subject.name, began)
+            workloads = {(namespace, pod.workload) for pod in pods for namespace in (pod.namespace, "")}
+            yield Outage(subject, began, ended, frozenset(workloads), frozenset(pod.namespace for pod in pods))
+
+
+def _latest(outages: Sequence[Outage]) -> Outage | None:
+    return outages[-1] if outages else None
+
+
+def _is_worth_telling(group: Group) -> bool:
+    """A node with no alert of its own leads only what is more than routine."""
+    return any(alert.subject.family == "node" or not alert.info for alert in group.alerts)
+
+
+@lru_cache(maxsize=1024)
+def _is_gone(name: str) -> bool:
+    return bool(_GONE.search(" ".join(_WORD.findall(name)).lower()) or _GONE_IN_CHINESE.search(name))

@@ -1,0 +1,47 @@
+"""When a set of alerts was firing."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from operator import itemgetter
+from typing import NamedTuple
+
+from handoff.domain.findings import Alert
+
+# A rollout replaces a crashing pod with another, and nobody would call the minutes in between a recovery.
+_BREATH = timedelta(minutes=10)
+
+
+class Stretch(NamedTuple):
+    began: datetime  # when its first alert went pending
+    fired: datetime
+    ended: datetime | None  # None: it lasts
+    known: bool  # False: it began then or earlier
+
+
+def stretches(alerts: Iterable[Alert], as_of: datetime, pause: timedelta = _BREATH) -> list[Stretch]:
+    """Oldest first, with no pause longer than `pause` inside any."""
+    spans = (
+        # On a late run, an alert can be known to have resolved with no time for it.
+        (e.pending_since or e.start, e.start, e.end or (None if alert.firing else max(as_of, e.start)), e.start_known)
+        for alert in alerts
+        for e in alert.episodes
+    )
+    found: list[Stretch] = []
+    for began, fired, ended, known in sorted(spans, key=itemgetter(0)):
+        last = found[-1] if found else None
+        if last is None or (last.ended is not None and began - last.ended > pause):
+            found.append(Stretch(began, fired, ended, known))
+        elif fired < last.fired or (last.ended is not None and (ended is None or ended > last.ended)):
+            until = None if ended is None or last.ended is None else max(ended, last.ended)
+            found[-1] = Stretch(last.began, min(fired, last.fired), until, last.known)
+    return found
+
+
+def held_at(alert: Alert, instant: datetime, slack: timedelta = timedelta()) -> bool:
+    """Whether the alert's latest episode was pending or firing then."""
+    end = alert.episodes[-1].end
+    return alert.began - slack <= instant and (end is None or instant <= end + slack)
+
+
+def overlap(one: Alert, other: Alert, slack: timedelta = timedelta()) -> bool:
+    return held_at(one, other.began, slack) or held_at(other, one.began, slack)

@@ -1,0 +1,49 @@
+"""Whether an alert is news, from the last week in the store."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from itertools import takewhile
+
+from handoff.analysis.alerts.subjects import Namer
+from handoff.domain.evidence import Evidence
+from handoff.domain.findings import Alert, Habit
+from handoff.domain.subjects import Subject
+
+DAY = timedelta(days=1)
+_DAYS = 7
+
+
+class LastWeek:
+    """Alerts count by name and subject, because every night's job and every rollout's pod has labels of its own."""
+
+    def __init__(self, evidence: Evidence, namer: Namer, alerts: Iterable[Alert]) -> None:
+        window, weeks = evidence.window, evidence.context.weeks
+        self._since = min((week.since for week in weeks), default=window.since)
+        self._starts: dict[tuple[str, Subject], set[datetime]] = defaultdict(set)
+        for series in (series for week in weeks for series in week.series):
+            key = series.labels.get("alertname", ""), namer.subject(series.labels).identity
+            self._starts[key].update(episode.start for episode in series.episodes if episode.start_known)
+        if window.as_of - window.since > DAY:  # a long shift is most of its own last week
+            for alert in alerts:
+                self._starts[alert.name, alert.subject.identity].update(
+                    e.start for e in alert.episodes if e.start_known
+                )
+
+    def habit(self, alert: Alert) -> Habit:
+        """Days are counted back from the alert's latest start, so that midnight parts nothing."""
+        latest = alert.episodes[-1].start
+        starts = self._starts.get((alert.name, alert.subject.identity))
+        if not starts:
+            return _NONE
+        ago = [(latest - start) / DAY for start in starts]
+        days = {round(age) for age in ago if 0.5 <= age < _DAYS + 0.5}
+        same_time = {round(age) for age in ago if abs(age - round(age)) <= 0.25}
+        running = len(list(takewhile(same_time.__contains__, range(1, _DAYS + 1))))
+        return Habit(days=len(days), of=max(len(days), min(_DAYS, (latest - self._since) // DAY)), running=running)
+
+    def is_chronic(self, alert: Alert) -> bool:
+        return self.habit(alert).is_chronic
+
+
+_NONE = Habit()
