@@ -8,13 +8,13 @@ from handoff.document.page import shown_items
 from handoff.document.phrases import Phrases, stretches
 from handoff.document.questions import questions
 from handoff.domain.evidence import Evidence
-from handoff.domain.findings import AlertGroup, Findings
+from handoff.domain.findings import AlertGroup, Findings, Problem
 from handoff.domain.handoff import Handoff
 from handoff.domain.memory import Carried, Memory
-from handoff.record import FORMAT, AlertSummary, Record, SilenceSummary, Summary, Totals, cut_to_size
+from handoff.record import FORMAT, AlertSummary, ProblemSummary, Record, SilenceSummary, Summary, Totals, cut_to_size
 
-_MOST_STARTS = 50
-_MOST_TITLES = 50
+_MOST = 50
+_MOST_SUBJECTS = 200
 
 
 def summarise(findings: Findings) -> Summary:
@@ -42,6 +42,7 @@ def summarise(findings: Findings) -> Summary:
             incidents=len(incidents),
         ),
         alerts=alerts,
+        problems=tuple(map(_problem_summary, findings.problems)),
         silences=silences,
         deploys=tuple(deploy.id for deploy in findings.deploys),
         incidents=incidents,
@@ -59,7 +60,7 @@ def build_record(handoff: Handoff, evidence: Evidence, carried: Carried) -> Reco
         window=findings.window,
         character=composition.character,
         headline=composition.headline,
-        titles=tuple(item.title for item in items[:_MOST_TITLES]),
+        titles=tuple(item.title for item in items[:_MOST]),
         questions=questions(say, items),
         composed_by=composition.composed_by,
         model=composition.model,
@@ -88,8 +89,24 @@ def _alert_summary(group: AlertGroup, findings: Findings) -> AlertSummary:
         pages=True if True in routes else None if None in routes else False,
         instances=len(group.alerts),
         episodes=len(group.episodes),
-        starts=tuple(starts[:_MOST_STARTS]),
+        starts=tuple(starts[:_MOST]),
         digest=_digest(parts),
+        subjects=tuple(dict.fromkeys(alert.subject for alert in group.alerts if alert.subject.name))[:_MOST],
+    )
+
+
+def _problem_summary(problem: Problem) -> ProblemSummary:
+    return ProblemSummary(
+        id=problem.id,
+        subject=problem.subject,
+        rank=problem.rank,
+        open=problem.open,
+        course=problem.course,
+        info=problem.info,
+        critical=problem.critical_since is not None,
+        names=problem.names[:_MOST],
+        others=tuple(part.subject for part in problem.parts[:_MOST_SUBJECTS]),
+        pages=tuple(page.at for page in problem.pages[:_MOST]),
     )
 
 

@@ -4,7 +4,9 @@ from typing import Literal
 
 from handoff.domain.base import Frozen
 from handoff.domain.findings import Character, Findings
+from handoff.domain.plan import ModelUse
 from handoff.domain.prose import Prose
+from handoff.domain.subjects import Subject
 
 Origin = Literal["code", "model", "human", "unknown"]
 
@@ -17,16 +19,6 @@ class WatchItem(Frozen):
     facts: tuple[str, ...]  # ids, as in `draft --json`
     alerts: tuple[str, ...] = ()  # the names of the alerts that it is about
     by_model: tuple[Literal["what", "why", "action"], ...] = ()
-
-
-class ModelUse(Frozen):
-    """The calls that were made for one handoff."""
-
-    name: str
-    calls: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    rejected: tuple[str, ...] = ()  # why each reply was rejected, without its text
 
 
 class Composition(Frozen):
@@ -47,6 +39,11 @@ class Line(Frozen):
     silences: tuple[str, ...] = ()  # the ids of the expiring silences that it lists
     task: str | None = None  # the id of the carried task that it shows
     author: str | None = None  # of a `/note` comment that it prints
+    block: str = ""  # of the template
+    # heading, hint, headline, task, comment; title, what, why, said and do, of a problem that is told in full; problem,
+    # for one that gets a line; incident, silence, forecast, alert, deploy, budget, footer; or empty
+    role: str = ""
+    subjects: tuple[Subject, ...] = ()  # a line that a person adds below this one is about these
 
 
 class Handoff(Frozen):

@@ -3,7 +3,7 @@
 See docs/record.md. A field is stored once it has its line in `stored.py`.
 """
 
-from handoff.record.contents import AlertSummary, Record, RecordHead, SilenceSummary, Summary, Totals
+from handoff.record.contents import AlertSummary, ProblemSummary, Record, RecordHead, SilenceSummary, Summary, Totals
 from handoff.record.size import cut_to_size
 from handoff.record.text import draft_without_people, dump_record, read_evidence, read_head
 from handoff.record.upgrade import FORMAT
@@ -11,6 +11,7 @@ from handoff.record.upgrade import FORMAT
 __all__ = [
     "FORMAT",
     "AlertSummary",
+    "ProblemSummary",
     "Record",
     "RecordHead",
     "SilenceSummary",

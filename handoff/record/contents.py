@@ -4,11 +4,13 @@ from typing import Literal
 
 from handoff.domain.base import Frozen, Instant
 from handoff.domain.evidence import Evidence, Gap
-from handoff.domain.findings import Budget, Character, State, Verdict
-from handoff.domain.handoff import Line, ModelUse
+from handoff.domain.findings import Budget, Character, Course, Rank, State, Verdict
+from handoff.domain.handoff import Line
 from handoff.domain.memory import Carried, Memory
+from handoff.domain.plan import ModelUse
 from handoff.domain.prose import Prose
 from handoff.domain.shifts import Window
+from handoff.domain.subjects import Subject
 
 
 class AlertSummary(Frozen):
@@ -22,6 +24,20 @@ class AlertSummary(Frozen):
     episodes: int = 1
     starts: tuple[Instant, ...] = ()  # when the name went from no instance firing to some; at most 50
     digest: str = ""  # of its instances' ids, states and episode edges
+    subjects: tuple[Subject, ...] = ()  # that had it, most urgent first; at most 50
+
+
+class ProblemSummary(Frozen):
+    id: str
+    subject: Subject = Subject()
+    rank: Rank
+    open: bool
+    course: Course = "new"
+    info: bool = False
+    critical: bool = False  # a critical alert of it is firing
+    names: tuple[str, ...] = ()  # of its alerts, the leading one first; at most 50
+    others: tuple[Subject, ...] = ()  # its other subjects; at most 200
+    pages: tuple[Instant, ...] = ()  # at most 50
 
 
 class SilenceSummary(Frozen):
@@ -48,6 +64,7 @@ class Summary(Frozen):
     digest: str  # differs exactly when fact ids, states, episode edges or verdicts do
     totals: Totals = Totals()
     alerts: tuple[AlertSummary, ...] = ()
+    problems: tuple[ProblemSummary, ...] = ()  # most urgent first; none in a record of format 1
     silences: tuple[SilenceSummary, ...] = ()
     deploys: tuple[str, ...] = ()  # ids
     incidents: dict[str, bool] = {}  # id -> open

@@ -20,6 +20,8 @@ from handoff.record.codec import Otherwise, Stored, StoredList
 Character = Annotated[Literal["quiet", "noisy", "incident", "unknown"], Otherwise("unknown")]
 State = Annotated[Literal["resolved", "silenced", "inhibited", "muted", "firing"], Otherwise("firing")]
 Verdict = Annotated[Literal["will_page", "may_page", "will_not_page"], Otherwise("may_page")]
+Rank = Annotated[Literal["act", "watch", "background"], Otherwise("watch")]
+Course = Annotated[Literal["new", "worse", "known"], Otherwise("new")]
 Basis = Annotated[Literal["measured", "estimated", "unknown"], Otherwise("unknown")]
 Origin = Annotated[Literal["code", "model", "human", "unknown"], Otherwise("unknown")]
 Composer = Annotated[Literal["model", "rules"], Otherwise("model")]
@@ -425,6 +427,20 @@ class AlertSummary(Stored):
     episodes: int = 1
     starts: tuple[Time, ...] = ()
     digest: str = ""
+    subjects: tuple[Subject, ...] = ()
+
+
+class ProblemSummary(Stored):
+    id: str
+    subject: Subject = Subject()
+    rank: Rank
+    open: bool
+    course: Course = "new"
+    info: bool = False
+    critical: bool = False
+    names: tuple[str, ...] = ()
+    others: tuple[Subject, ...] = ()
+    pages: tuple[Time, ...] = ()
 
 
 class SilenceSummary(Stored):
@@ -460,6 +476,7 @@ class Summary(Stored):
     digest: str
     totals: Totals = Totals()
     alerts: tuple[AlertSummary, ...] = ()
+    problems: tuple[ProblemSummary, ...] = ()
     silences: tuple[SilenceSummary, ...] = ()
     deploys: tuple[str, ...] = ()
     incidents: dict[str, bool] = {}
@@ -481,6 +498,9 @@ class Line(Stored):
     silences: tuple[str, ...] = ()
     task: str | None = None
     author: str | None = None
+    block: str = ""
+    role: str = ""
+    subjects: tuple[Subject, ...] = ()
 
 
 class RecordHead(Stored):

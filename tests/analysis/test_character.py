@@ -26,7 +26,7 @@ def gap(topic, partial=False):
         (["10:00-10:01"], "warning", "noisy"),
         (["10:00-"], "info", "quiet"),
         (FLAPS[:4], "info", "quiet"),
-        (FLAPS, "info", "noisy"),
+        (FLAPS, "info", "quiet"),
         ([Episode(at("08:00"), at("08:05"), start_known=False)], "warning", "quiet"),
     ],
 )

@@ -11,7 +11,7 @@ from handoff import analysis, compose
 from handoff.compose import rules
 from handoff.compose.model import call, claude
 from handoff.domain.errors import HandoffError
-from handoff.domain.handoff import ModelUse
+from handoff.domain.plan import ModelUse
 from tests.support import facts
 from tests.support.fake_anthropic import KEY, FakeAnthropic, Response, error, says
 from tests.support.model_shift import DISK, ERRORS, LATENCY, busy_shift, job, reply

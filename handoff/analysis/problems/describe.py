@@ -19,7 +19,7 @@ from handoff.domain.subjects import Subject
 class Describer:
     def __init__(self, survey: Survey, findings: Findings, clues: Clues) -> None:
         self._clues, self._window, self._pages = clues, findings.window, Pages(survey)
-        self._silences = {cover.silence.id: cover.silence for cover in survey.covers}
+        self._silences = {cover.silence.id: cover.silence for cover in survey.covers if cover.copies}
         self._forecasts: dict[str, list[Forecast]] = defaultdict(list)
         for forecast in findings.silences:
             for alert in forecast.deciding:

@@ -13,7 +13,8 @@ from handoff.compose.model.credentials import Access, find_access
 from handoff.compose.model.reply import Objection
 from handoff.config.job import Job
 from handoff.domain.findings import Findings
-from handoff.domain.handoff import Composition, ModelUse
+from handoff.domain.handoff import Composition
+from handoff.domain.plan import ModelUse
 
 log = logging.getLogger(__name__)
 
