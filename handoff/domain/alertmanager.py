@@ -63,6 +63,11 @@ class Route(Frozen):
     routes: tuple["Route", ...] = ()
     mute_intervals: tuple[str, ...] = ()  # neither kind of interval is inherited
     active_intervals: tuple[str, ...] = ()
+    # None: the parent's, and at the root unknown. The durations are in seconds.
+    group_by: tuple[str, ...] | None = None  # "..." is every label
+    group_wait: float | None = None
+    group_interval: float | None = None
+    repeat_interval: float | None = None
 
 
 class Period(Frozen):

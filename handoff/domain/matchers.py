@@ -1,5 +1,6 @@
 """Alertmanager's label matchers."""
 
+import codecs
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -16,6 +17,9 @@ _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _MATCHER = re.compile(
     rf'\s*(?P<name>{_QUOTED}|[^\s{{}}!=~,"]+)\s*(?P<op>=~|!~|!=|=)\s*(?P<value>{_QUOTED}|[^,"]*?)\s*(?:,|$)', re.DOTALL
 )
+_RESERVED = re.compile(r"""[\s{}!=~,\\"'`]""")
+_GO_ESCAPES = dict(zip('\a\b\f\n\r\t\v"\\', 'abfnrtv"\\', strict=True))
+_GO_ESCAPE = re.compile(r'\\(?:[abfnrtv"\\]|x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8})')
 
 
 class Matcher(Frozen):
@@ -54,6 +58,11 @@ class Matcher(Frozen):
         shared = takewhile(lambda pair: pair[0] == pair[1], zip(lowest, highest, strict=False))
         return bytes(byte for byte, _ in shared).decode(errors="ignore")
 
+    @property
+    def as_printed(self) -> str:
+        """As Alertmanager prints it, in its status and in a group key (its pkg/labels/matcher.go)."""
+        return f"{go_quoted(self.name)}{self.op}{go_quoted(self.value)}" if _RESERVED.search(self.name) else str(self)
+
     def __str__(self) -> str:
         value = self.value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
         return f'{self.name}{self.op}"{value}"'
@@ -63,8 +72,8 @@ def all_match(matchers: Iterable[Matcher], labels: Mapping[str, str]) -> bool:
     return all(matcher.matches(labels) for matcher in matchers)
 
 
-def parse_matchers(text: str) -> tuple[Matcher, ...]:
-    """Reads `a="b"` or `{a="b", c=~"d.*"}`. Raises ValueError."""
+def parse_matchers(text: str, *, printed: bool = False) -> tuple[Matcher, ...]:
+    """Reads `a="b"` or `{a="b", c=~"d.*"}`. `printed`: by Alertmanager, see `as_printed`. Raises ValueError."""
     rest = text.strip()
     if rest.startswith("{") and rest.endswith("}"):
         rest = rest[1:-1].strip()
@@ -73,12 +82,32 @@ def parse_matchers(text: str) -> tuple[Matcher, ...]:
         match = _MATCHER.match(rest)
         if not match:
             raise ValueError(f'{text!r} is not a matcher such as team="payments"')
-        matcher = Matcher(name=_unquote(match["name"]), op=cast(Operator, match["op"]), value=_unquote(match["value"]))
+        unquote = _go_unquote if printed and match["name"].startswith('"') else _unquote
+        matcher = Matcher(name=unquote(match["name"]), op=cast(Operator, match["op"]), value=unquote(match["value"]))
         if not matcher.valid:
             raise ValueError(f"{matcher.value!r} is not a valid RE2 expression")
         matchers.append(matcher)
         rest = rest[match.end() :].strip()
     return tuple(matchers)
+
+
+def go_quoted(text: str) -> str:
+    """As Go's strconv.Quote spells it."""
+
+    def spelled(character: str) -> str:
+        if character in _GO_ESCAPES:
+            return f"\\{_GO_ESCAPES[character]}"
+        if character.isprintable():
+            return character
+        point = ord(character)
+        return f"\\x{point:02x}" if point < 0x80 else f"\\u{point:04x}" if point < 0x10000 else f"\\U{point:08x}"
+
+    return f'"{"".join(map(spelled, text))}"'
+
+
+def _go_unquote(text: str) -> str:
+    inner = text[1:-1] if text.startswith('"') else text
+    return _GO_ESCAPE.sub(lambda escape: codecs.decode(escape[0], "unicode_escape"), inner)
 
 
 def _unquote(text: str) -> str:

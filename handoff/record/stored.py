@@ -174,6 +174,10 @@ class Route(Stored):
     routes: tuple[Route, ...] = ()
     mute_intervals: tuple[str, ...] = ()
     active_intervals: tuple[str, ...] = ()
+    group_by: tuple[str, ...] | None = None
+    group_wait: float | None = None
+    group_interval: float | None = None
+    repeat_interval: float | None = None
 
 
 class Period(Stored):

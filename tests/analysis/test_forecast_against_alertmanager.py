@@ -1,21 +1,17 @@
 """The forecast, held against what a real Alertmanager then does."""
 
-import json
 import random
 import subprocess
-import threading
 import time
 from collections import Counter
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 import pytest
 
 from handoff import analysis
 from handoff.analysis.alerts.routing import destinations
-from tests.support.alertmanager import collect, post_silence
+from tests.support.alertmanager import collect, fire, post_silence, webhook
 from tests.support.servers import Alertmanager, free_port, program, wait_for
 
 CASES = 220
@@ -103,37 +99,9 @@ def generate(rng):
     return routes, alerts, silences
 
 
-def fire(server, alerts):
-    ends = (datetime.now(UTC) + timedelta(hours=1)).isoformat()
-    server.post("alerts", [{"labels": labels, "endsAt": ends} for labels in alerts])
-
-
-@contextmanager
-def pager():
-    """Yields its address, and when each alert first paged."""
-    paged = {}
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            for alert in body["alerts"] if self.path == "/page" else ():
-                paged.setdefault(alert["labels"]["alertname"], datetime.now(UTC))
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(b"ok")
-
-        def log_message(self, *args):
-            pass
-
-    class Server(ThreadingHTTPServer):
-        request_queue_size = 1024
-
-    with Server(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", paged
-        finally:
-            server.shutdown()
+def first_pages(received):
+    """When each alert first paged."""
+    return {name: sent.at for sent in received[::-1] if sent.path == "/page" for name in sent.firing}
 
 
 def coverage(directory, alerts, silences):
@@ -148,7 +116,7 @@ def coverage(directory, alerts, silences):
 
 def rehearse(directory, routes, alerts, silences, lead):
     """Forecasts, then lets the silences run out. None if the machine was too slow to be ready within `lead`."""
-    with pager() as (sink, paged), Alertmanager(directory, configured(routes, sink)) as server:
+    with webhook() as (sink, received), Alertmanager(directory, configured(routes, sink)) as server:
         now = datetime.now(UTC)
         moments = {"now": now, "tomorrow": now + timedelta(days=2), "never": now + FAR}
         moments |= {name: now + timedelta(seconds=lead + n) for name, n in [("soon", 0), ("first", 1), ("second", 4)]}
@@ -159,7 +127,7 @@ def rehearse(directory, routes, alerts, silences, lead):
             ids.append(post_silence(server, silence.matchers, moments[silence.starts], moments[silence.ends]))
         fire(server, alerts)
         server.client.get("/api/v2/alerts/groups")
-        evidence = collect(server.url)
+        evidence = collect(server.url, settings='paging_receivers = ["pager", "phone"]')
         if datetime.now(UTC) >= moments["soon"]:
             return None
         found = analysis.analyse(evidence)
@@ -168,12 +136,12 @@ def rehearse(directory, routes, alerts, silences, lead):
             found.alerts_by_id[id].name for s in found.silences if s.verdict == "will_page" for id in s.deciding
         }
         wait_for(lambda: datetime.now(UTC) > moments["second"], "the silences to end", lead + 60)
-        wait_for(lambda: promised <= paged.keys(), "every page that was forecast", 120)
+        wait_for(lambda: promised <= first_pages(received).keys(), "every page that was forecast", 120)
         # Pages that were not forecast get the time that two more alerts need, one after the other.
         for name in ("Canary1", "Canary2"):
             fire(server, [{"alertname": name}])
-            wait_for(lambda name=name: name in paged, name)
-        return found, ids, moments, dict(paged)
+            wait_for(lambda name=name: name in first_pages(received), name)
+        return found, ids, moments, first_pages(received)
 
 
 def test_will_page_agrees_with_what_a_real_alertmanager_notifies(tmp_path):

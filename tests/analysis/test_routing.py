@@ -1,9 +1,11 @@
+import hashlib
 from datetime import datetime
 
 import pytest
 
-from handoff.analysis.alerts.routing import Destination, contains, destinations
+from handoff.analysis.alerts.routing import Destination, Grouping, Router, contains, destinations
 from handoff.domain.alertmanager import Period, Route, Routing
+from handoff.domain.matchers import parse_matchers
 from tests.support.live import analysed, live, manager
 
 
@@ -25,7 +27,7 @@ def test_a_period_holds_when_all_its_fields_do(period, inside, outside):
 
 def test_a_child_inherits_the_receiver_but_not_the_intervals():
     tree = Route(receiver="root", routes=[Route(receiver="team", mute_intervals=["nights"], routes=[Route()])])
-    assert destinations(tree, {}) == (Destination("team"),)
+    assert destinations(tree, {}) == (Destination("team", key="{}/{}/{}"),)
 
 
 @pytest.mark.parametrize(("second", "state"), [("chat", "muted"), ("phone", "firing")])
@@ -41,3 +43,24 @@ def test_an_alert_is_muted_when_every_paging_route_is(second, state):
 
 def test_alertmanagers_own_receivers_beat_our_reading_of_its_tree():
     assert analysed(manager(live("Down", status={"receivers": ["chat"]}))).alerts[0].pages is False
+
+
+def test_a_child_inherits_each_grouping_setting_that_it_lacks():
+    child = Route(group_by=[], group_wait=0, routes=[Route(repeat_interval=60)])
+    tree = Route(group_by=["a"], group_wait=30, group_interval=300, repeat_interval=900, routes=[child])
+    assert destinations(tree, {})[0].grouping == Grouping((), 0, 300, 60)
+
+
+@pytest.mark.parametrize(
+    ("group_by", "hashes"),
+    [
+        (["service", "alertname", "absent"], ["a44a56cb0a26a0822912f583a169cf625f70f5a5bf6f807d8c127906522ba04e"]),
+        (None, []),
+    ],
+)
+def test_only_paging_routes_with_known_grouping_give_a_group_key(group_by, hashes):
+    paging = Route(receiver="pager", matchers=parse_matchers('team="payments", severity=~"critical|page"'))
+    tree = Route(receiver="chat", group_by=group_by, routes=[Route(continues=True), paging])
+    router = Router(manager(routing=Routing(route=tree, paging_receivers=["pager"])))
+    labels = {"alertname": "CheckoutErrorRate", "service": "checkout", "team": "payments", "severity": "page"}
+    assert [hashlib.sha256(key.encode()).hexdigest() for key in router.group_keys(labels)] == hashes

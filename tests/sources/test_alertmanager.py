@@ -156,6 +156,16 @@ def test_pagers_and_webhooks_page_unless_there_are_none_or_the_team_says(fake, c
     assert collect(fake.url, NOW, settings=settings).alertmanagers[0].routing.paging_receivers == paging
 
 
+@pytest.mark.parametrize(
+    ("entry", "verdict"),
+    [("{weekdays: []}", "will_page"), ("{months: [], years: ['2026']}", "will_page"), ("{}", "may_page")],
+)
+def test_an_empty_list_in_a_time_interval_never_holds_and_an_empty_entry_is_unknown(fake, entry, verdict):
+    config = CONFIG.replace("  routes:", "  routes:\n  - mute_time_intervals: [odd]")
+    fake.replies["status"]["config"]["original"] = f"{config}time_intervals: [{{name: odd, time_intervals: [{entry}]}}]"
+    assert analysed(fake).silences[0].verdict == verdict
+
+
 def test_a_misspelt_paging_receiver_is_pointed_out(fake):
     assert analysed(fake, settings='paging_receivers = ["pagre"]').remarks == (
         "Alertmanager routes nothing to pagre: check paging_receivers.",
@@ -290,7 +300,7 @@ def real(tmp_path_factory):
         },
         "receivers": [{"name": "pager", "webhook_configs": [{"url": f"http://127.0.0.1:{free_port()}/s3cr3t"}]}],
         "time_intervals": [{"name": "nights", "time_intervals": [nights]}],
-        "mute_time_intervals": [{"name": "always", "time_intervals": [{}]}],
+        "mute_time_intervals": [{"name": "always", "time_intervals": [{"weekdays": ["sunday:saturday"]}]}],
         "inhibit_rules": [
             {"source_match": {"severity": "critical"}, "target_matchers": ['severity="warning"'], "equal": ["team"]}
         ],
@@ -375,7 +385,7 @@ def test_muting_of_the_paging_route_is_read_from_the_groups_where_the_server_rep
             {"name": "pager", "webhook_configs": [{"url": f"http://127.0.0.1:{free_port()}/"}]},
             {"name": "chat"},
         ],
-        "time_intervals": [{"name": "always", "time_intervals": [{}]}],
+        "time_intervals": [{"name": "always", "time_intervals": [{"weekdays": ["sunday:saturday"]}]}],
     }
     with Alertmanager(tmp_path, config) as real:
         fire(real, "a", {"alertname": "Down"})

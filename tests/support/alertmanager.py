@@ -1,7 +1,12 @@
 """Alertmanager's API v2 in its own spelling, and the product pointed at a server that speaks it."""
 
-from datetime import UTC, datetime
+import json
+import threading
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import NamedTuple
 
 from handoff import sources
 from handoff.config.job import Job
@@ -32,3 +37,45 @@ def wire_silence(matchers, starts_at, ends_at, **fields):
 
 def post_silence(server, matchers, starts_at, ends_at):
     return server.post("silences", wire_silence(matchers, starts_at, ends_at))["silenceID"]
+
+
+def fire(server, alerts):
+    ends = (datetime.now(UTC) + timedelta(hours=1)).isoformat()
+    server.post("alerts", [{"labels": labels, "endsAt": ends} for labels in alerts])
+
+
+class Notification(NamedTuple):
+    at: datetime
+    path: str
+    body: dict
+
+    @property
+    def firing(self):
+        return {alert["labels"]["alertname"] for alert in self.body["alerts"] if alert["status"] == "firing"}
+
+
+@contextmanager
+def webhook():
+    """Yields its address, and the list of what it has received."""
+    received = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            received.append(Notification(datetime.now(UTC), self.path, body))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"ok")
+
+        def log_message(self, *args):
+            pass
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 1024
+
+    with Server(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", received
+        finally:
+            server.shutdown()

@@ -1,5 +1,6 @@
 """The routing in Alertmanager's status. The rest of its config holds secrets, so no error here quotes any of it."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import Any
@@ -12,11 +13,18 @@ from handoff.domain.matchers import Matcher, parse_matchers
 
 PAGERS = frozenset({"pagerduty", "opsgenie", "victorops", "pushover", "incidentio", "oncall", "webhook"})
 
+# What the root route has where it says nothing (Alertmanager's dispatch/route.go).
+_ROOT = {"group_by": (), "group_wait": 30, "group_interval": 5 * 60, "repeat_interval": 4 * 3600}
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
+_DURATION_PART = re.compile(r"([0-9]{1,12})(ms|[smhdwy])")
+_PERIOD_FIELDS = ("times", "weekdays", "days_of_month", "months", "years")
+
 _WEEKDAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
+_NULL = (None, "", "null", "~")
 # With YAML's aliases a few lines can spell a tree of any size.
 _MOST_ROUTES = 50_000
 _MALFORMED = (yaml.YAMLError, ValueError, TypeError, KeyError, AttributeError, RecursionError)
@@ -33,7 +41,7 @@ def parse_routing(status: Any, paging_receivers: tuple[str, ...] | None = None) 
         if not route.receiver:
             raise ValueError("the root route has no receiver")
         return Routing(
-            route=route,
+            route=route.model_copy(update={key: value for key, value in _ROOT.items() if getattr(route, key) is None}),
             paging_receivers=_paging(_list(config, "receivers")) if paging_receivers is None else paging_receivers,
             time_intervals=dict(_time_intervals(config)),
             inhibit_rules=tuple(map(_inhibit_rule, _list(config, "inhibit_rules"))),
@@ -44,7 +52,7 @@ def parse_routing(status: Any, paging_receivers: tuple[str, ...] | None = None) 
 
 def _list(section: Any, key: str) -> list[Any]:
     value = section.get(key)
-    if value in (None, "", "null", "~"):
+    if value in _NULL:
         return []
     if not isinstance(value, list):
         raise TypeError(key)
@@ -61,19 +69,37 @@ def _route(section: Any, counter: Iterator[int]) -> Route:
         routes=tuple(_route(child, counter) for child in _list(section, "routes")),
         mute_intervals=tuple(_list(section, "mute_time_intervals")),
         active_intervals=tuple(_list(section, "active_time_intervals")),
+        group_by=None if section.get("group_by") in _NULL else tuple(_list(section, "group_by")),
+        group_wait=_seconds(section.get("group_wait")),
+        # Alertmanager refuses zero for these two.
+        group_interval=_seconds(section.get("group_interval")) or None,
+        repeat_interval=_seconds(section.get("repeat_interval")) or None,
     )
+
+
+def _seconds(text: str | None) -> float | None:
+    if text is None or text in _NULL:
+        return None
+    if text != "0" and _DURATION_PART.sub("", text):
+        raise ValueError("not a duration")
+    return sum(int(amount) * _SECONDS[unit] for amount, unit in _DURATION_PART.findall(text))
 
 
 def _matchers(section: Any, side: str = "") -> tuple[Matcher, ...]:
     matchers = (
         *(Matcher(name=name, value=value) for name, value in (section.get(f"{side}match") or {}).items()),
-        *(Matcher(name=name, op="=~", value=value) for name, value in (section.get(f"{side}match_re") or {}).items()),
-        *(matcher for text in _list(section, f"{side}matchers") for matcher in parse_matchers(text)),
+        *(_match_re(name, value) for name, value in (section.get(f"{side}match_re") or {}).items()),
+        *(matcher for text in _list(section, f"{side}matchers") for matcher in parse_matchers(text, printed=True)),
         *(Matcher(name=name, op=op, value=value) for name, op, value in _list(section, f"{side}object_matchers")),
     )
     if not all(matcher.valid for matcher in matchers):
         raise ValueError("a regex does not compile")
     return matchers
+
+
+def _match_re(name: str, pattern: str | None) -> Matcher:
+    """The status prints the empty regex as `null`. Alertmanager anchors these itself, which shows in group keys."""
+    return Matcher(name=name, op="=~", value=f"^(?:{'' if pattern in (None, 'null') else pattern})$")
 
 
 def _inhibit_rule(section: Any) -> InhibitRule:
@@ -102,10 +128,14 @@ def _integrations(receiver: Any) -> Iterator[str]:
 def _time_intervals(config: Any) -> Iterator[tuple[str, tuple[Period, ...]]]:
     for interval in (*_list(config, "mute_time_intervals"), *_list(config, "time_intervals")):
         try:
-            periods = tuple(map(_period, _list(interval, "time_intervals")))
+            entries = _list(interval, "time_intervals")
+            # A field that is an empty list never holds.
+            periods = tuple(_period(entry) for entry in entries if [] not in map(entry.get, _PERIOD_FIELDS))
         except _MALFORMED:
             continue  # only the routes that name it become unknown
-        yield interval["name"], periods
+        # The status leaves such a field out, so an entry with none may mean "always" or "never".
+        if all(any(field in entry for field in _PERIOD_FIELDS) for entry in entries):
+            yield interval["name"], periods
 
 
 def _period(section: Any) -> Period:
