@@ -162,7 +162,7 @@ def edits_command(app: App, shift: str | None, since: str | None, until: str | N
 def _habits(app: App, archive: Archive, since: date | None, until: date | None) -> int:
     shift_ids = archive.dated(since, until)
     if shift_ids and not since:
-        shift_ids = archive.dated(date.fromisoformat(shift_ids[-1][:10]) - timedelta(days=_HABIT_DAYS - 1), until)
+        shift_ids = archive.dated(shift_ids[-1].day - timedelta(days=_HABIT_DAYS - 1), until)
     found = habits.habits(archive, shift_ids)
     if app.as_json:
         app.print_json(found)

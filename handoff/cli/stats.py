@@ -31,7 +31,7 @@ def stats_command(app: App, since: str | None, until: str | None, markdown: bool
     if last is None:
         last = today(app)
         if first is None and archive.folders and not archive.dated(last - _MONTH, last):
-            last = date.fromisoformat(max(archive.folders)[:10])
+            last = max(archive.folders).day
     first = first or max(last, date.min + _MONTH) - _MONTH
     if first > last:
         raise UsageError(f"--since {first} is in the future")

@@ -3,6 +3,7 @@
 import posixpath
 
 from handoff.domain.base import Frozen
+from handoff.domain.shift_id import ShiftId
 
 
 class Layout(Frozen):
@@ -27,4 +28,4 @@ class Layout(Frozen):
         return posixpath.relpath(f"/{path}", posixpath.dirname(f"/{self.markdown(from_shift)}"))
 
     def _path(self, shift_id: str, name: str) -> str:
-        return posixpath.normpath(posixpath.join(self.directory.replace("{year}", shift_id[:4]), name))
+        return posixpath.normpath(posixpath.join(self.directory.replace("{year}", ShiftId(shift_id).year), name))

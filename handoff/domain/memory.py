@@ -4,6 +4,7 @@ from datetime import date
 from typing import Literal
 
 from handoff.domain.base import Frozen, Instant
+from handoff.domain.shift_id import ShiftId
 from handoff.domain.subjects import Subject
 
 
@@ -12,7 +13,7 @@ class Remembered(Frozen):
 
     id: str
     text: str  # one line of their Markdown, without the list marker or task box
-    shift: str
+    shift: ShiftId
     author: str | None = None  # from git or the forge, never a guess
     url: str | None = None  # the pull request or comment, where the text is in no merged file
     unreviewed: bool = False  # it stands in a pull request that is still open
@@ -38,14 +39,14 @@ class Recurrence(Frozen):
 
 
 class Overdue(Frozen):
-    shift: str
+    shift: ShiftId
     url: str | None = None
 
 
 class Acceptance(Frozen):
     """An `/ack` on the previous handoff."""
 
-    shift: str
+    shift: ShiftId
     by: str
     at: Instant
 
@@ -69,9 +70,9 @@ class Carried(Frozen):
     """
 
     before: date | None = None
-    awaited: tuple[str, ...] = ()  # shifts before that day whose handoff had not been merged
-    note_shifts: dict[str, str] = {}  # alert name -> the shift that holds its latest note
-    mention_shifts: dict[str, str] = {}  # the same for words that only look like an alert's name
+    awaited: tuple[ShiftId, ...] = ()  # shifts before that day whose handoff had not been merged
+    note_shifts: dict[str, ShiftId] = {}  # alert name -> the shift that holds its latest note
+    mention_shifts: dict[str, ShiftId] = {}  # the same for words that only look like an alert's name
     tasks: tuple[Task, ...] = ()
     spent: dict[str, str] = {}  # id of a closed task or a printed comment -> the shift that it was written on
     # By unmerged handoff, what it has spent: a later draft may know that it is still open, and not read it.
@@ -90,7 +91,7 @@ class Comment(Frozen):
 class Review(Frozen):
     """An earlier handoff's pull request, as the forge has it."""
 
-    shift: str
+    shift: ShiftId
     state: Literal["open", "merged", "closed"]
     url: str | None = None
     markdown: str | None = None  # at its tip; None where it was not read

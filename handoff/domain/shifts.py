@@ -1,6 +1,5 @@
 """The rota: which shift holds an instant, and which stretch of time a handoff describes."""
 
-import re
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import pairwise
@@ -8,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 from handoff.domain.base import Frozen, Instant, Span
 from handoff.domain.errors import UsageError
+from handoff.domain.shift_id import ShiftId
 
-SHIFT_ID = re.compile(r"(?P<date>[0-9]{4}-[0-9]{2}-[0-9]{2})-(?P<name>[a-z0-9][a-z0-9_-]*)")
 EVERY_DAY = frozenset(range(7))
 
 # A slot recurs at least weekly, so this many days on each side always hold a boundary.
@@ -19,7 +18,7 @@ _PUNCTUAL = timedelta(minutes=10)
 
 
 class Shift(Frozen):
-    id: str
+    id: ShiftId
     name: str
     start: Instant
     end: Instant
@@ -31,7 +30,7 @@ class Shift(Frozen):
 class Previous(Frozen):
     """The newest earlier handoff, merged or still open."""
 
-    id: str
+    id: ShiftId
     as_of: Instant
     url: str | None = None  # its pull request, while that is open
 
@@ -109,14 +108,10 @@ class Rota(Frozen):
         return self.between(instant, instant)[0]
 
     def find(self, shift_id: str) -> Shift | None:
-        match = SHIFT_ID.fullmatch(shift_id)
-        if not match:
+        if not (wanted := ShiftId.parse(shift_id)):
             return None
-        try:
-            midnight = datetime.fromisoformat(match["date"]).replace(tzinfo=UTC)
-            nearby = self.between(midnight - timedelta(days=1), midnight + timedelta(days=2))
-        except (ValueError, OverflowError):
-            return None
+        midnight = datetime.combine(wanted.day, time(), UTC)
+        nearby = self.between(midnight - timedelta(days=1), midnight + timedelta(days=2))
         return next((shift for shift in nearby if shift.id == shift_id), None)
 
     def after(self, shift: Shift) -> Shift:
@@ -169,7 +164,7 @@ class Rota(Frozen):
     @staticmethod
     def _shift(slot: Slot, day: date, start: datetime, end: datetime) -> Shift:
         return Shift(
-            id=f"{day.isoformat()}-{slot.name}",
+            id=ShiftId.of(day, slot.name),
             name=slot.name,
             start=start,
             end=end,

@@ -2,6 +2,7 @@
 
 from handoff.domain.base import Frozen
 from handoff.domain.handoff import Origin
+from handoff.domain.shift_id import ShiftId
 from handoff.memory.archive import Archive
 from handoff.memory.authors import Authors
 
@@ -18,7 +19,7 @@ class Blame(Frozen):
     lines: tuple[BlamedLine, ...]
 
 
-def blame(archive: Archive, shift_id: str) -> Blame:
+def blame(archive: Archive, shift_id: ShiftId) -> Blame:
     page = archive.page(shift_id)
     authors = Authors(archive, commits=None, ask_later_drafts=True)
     lines = []

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from handoff.config import Config
 from handoff.domain.base import Frozen
 from handoff.domain.handoff import Line
+from handoff.domain.shift_id import ShiftId
 from handoff.memory import markup
 from handoff.memory.archive import Archive
 from handoff.memory.handoff_file import HandoffFile
@@ -64,7 +65,7 @@ class _Seen(NamedTuple):
     line: str
 
 
-def habits(archive: Archive, shift_ids: Iterable[str]) -> Habits:
+def habits(archive: Archive, shift_ids: Iterable[ShiftId]) -> Habits:
     """`shift_ids` are oldest first."""
     compared: list[str] = []
     edited: list[HandoffFile] = []

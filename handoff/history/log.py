@@ -5,6 +5,7 @@ from typing import Literal
 from handoff.domain.base import Frozen, Instant
 from handoff.domain.findings import Character
 from handoff.domain.prose import plain
+from handoff.domain.shift_id import ShiftId
 from handoff.memory import markup
 from handoff.memory.archive import Archive
 from handoff.memory.handoff_file import HandoffFile
@@ -26,7 +27,7 @@ class LogEntry(Frozen):
     removed: int | None = None
 
 
-def entry(archive: Archive, shift_id: str) -> LogEntry:
+def entry(archive: Archive, shift_id: ShiftId) -> LogEntry:
     page = archive.read(shift_id)
     head, edits = page.head, page.edits
     if head is None or edits is None:

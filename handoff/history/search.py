@@ -12,6 +12,7 @@ from handoff.config import Config
 from handoff.domain.base import Frozen
 from handoff.domain.errors import UsageError
 from handoff.domain.handoff import Origin
+from handoff.domain.shift_id import ShiftId
 from handoff.memory import markup
 from handoff.memory.archive import Archive
 from handoff.memory.authors import Authors
@@ -88,7 +89,7 @@ class _Searcher:
             if self._may_hold(shift_id):
                 yield from self._hits_in(self._archive.read(shift_id))
 
-    def _may_hold(self, shift_id: str) -> bool:
+    def _may_hold(self, shift_id: ShiftId) -> bool:
         """Rules out nearly every handoff without parsing its record."""
         text = self._archive.text(shift_id)
         if self._name and not self._names_alert(text):

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta
@@ -12,6 +11,7 @@ from zoneinfo import ZoneInfo
 
 from handoff.config import Config
 from handoff.domain.errors import SourceError, UsageError
+from handoff.domain.shift_id import ShiftId
 from handoff.domain.shifts import Slot
 from handoff.memory.handoff_file import HandoffFile
 from handoff.record import RecordHead, read_head
@@ -21,7 +21,6 @@ logger = logging.getLogger(__name__)
 
 MAX_BYTES = 8 * 2**20
 _CHUNK = 2**16
-_DATE = re.compile(r"(?:19|2[0-9])[0-9]{2}-[0-9]{2}-[0-9]{2}(?![0-9])")
 
 
 class Archive:
@@ -35,23 +34,24 @@ class Archive:
         self._heads: dict[str, RecordHead | None] = {}
 
     @cached_property
-    def folders(self) -> dict[str, str]:
+    def folders(self) -> dict[ShiftId, str]:
         """The folder of each handoff, by shift id, in no order."""
         return {
-            name[:-3]: folder
+            shift_id: folder
             for folder in self._directories()
             for name in self._files(folder)
-            if name.endswith(".md") and is_dated(name)
+            if name.endswith(".md") and (shift_id := ShiftId.loose(name.removesuffix(".md")))
         }
 
     @cached_property
-    def recorded(self) -> frozenset[str]:
+    def recorded(self) -> frozenset[ShiftId]:
         """The handoffs that have a record, readable or not."""
-        names = (name for folder in set(self.folders.values()) for name in self._files(f"{folder}/.records"))
-        return frozenset(name.removesuffix(".json") for name in names).intersection(self.folders)
+        files = (name for folder in set(self.folders.values()) for name in self._files(f"{folder}/.records"))
+        names = {name.removesuffix(".json") for name in files}
+        return frozenset(shift_id for shift_id in self.folders if shift_id in names)
 
     @cached_property
-    def shifts(self) -> list[str]:
+    def shifts(self) -> list[ShiftId]:
         """Oldest first."""
         return self.ordered(self.folders)
 
@@ -60,27 +60,27 @@ class Archive:
         """The folder that holds every year."""
         return top_folder(self.config.layout.directory)
 
-    def ordered(self, shift_ids: Iterable[str]) -> list[str]:
+    def ordered(self, shift_ids: Iterable[ShiftId]) -> list[ShiftId]:
         return sorted(shift_ids, key=self._order)
 
-    def dated(self, since: date | None, until: date | None) -> list[str]:
+    def dated(self, since: date | None, until: date | None) -> list[ShiftId]:
         """The handoffs whose id has a date in the closed range, oldest first."""
-        first, last = (since or date.min).isoformat(), (until or date.max).isoformat()
-        return self.ordered(shift_id for shift_id in self.folders if first <= shift_id[:10] <= last)
+        first, last = since or date.min, until or date.max
+        return self.ordered(shift_id for shift_id in self.folders if first <= shift_id.day <= last)
 
-    def following(self, shift_id: str) -> list[str]:
+    def following(self, shift_id: ShiftId) -> list[ShiftId]:
         """The handoffs of the week after, whose drafts read this one."""
         place = bisect_right(self.shifts, self._order(shift_id), key=self._order)
-        last = (date.fromisoformat(shift_id[:10]) + timedelta(days=7)).isoformat()
-        return self.shifts[place : place + 1] + [s for s in self.shifts[place + 1 : place + 30] if s[:10] <= last]
+        last = shift_id.day + timedelta(days=7)
+        return self.shifts[place : place + 1] + [s for s in self.shifts[place + 1 : place + 30] if s.day <= last]
 
-    def start(self, shift_id: str) -> datetime:
-        name = shift_id[11:]
+    def start(self, shift_id: ShiftId) -> datetime:
+        name = shift_id.name
         if name not in self._slots:
             self._slots[name] = self._former_slot(name)
-        return self._slots[name].starts_on(date.fromisoformat(shift_id[:10]))
+        return self._slots[name].starts_on(shift_id.day)
 
-    def choose(self, wanted: str | None) -> str:
+    def choose(self, wanted: str | None) -> ShiftId:
         """The handoff that the user named by its id, its path or its date; by default the newest."""
         if not self.folders:
             raise UsageError(
@@ -89,51 +89,51 @@ class Archive:
             )
         if wanted is None:
             return self.shifts[-1]
-        name = Path(wanted).name.removesuffix(".md")
-        if name in self.folders:
-            return name
-        that_day = self.ordered(shift_id for shift_id in self.folders if shift_id[:10] == name[:10])
-        if len(that_day) == 1 and that_day[0][:10] == name:
+        named = ShiftId.loose(Path(wanted).name.removesuffix(".md"))
+        if named and named in self.folders:
+            return named
+        that_day = self.dated(named.day, named.day) if named else []
+        if len(that_day) == 1 and named == that_day[0].day.isoformat():
             return that_day[0]
         nearest = f"That day has {' and '.join(that_day)}." if that_day else f"The newest is {self.shifts[-1]}."
         raise UsageError(f"There is no merged handoff {wanted!r} in this checkout", remedy=nearest)
 
-    def path(self, shift_id: str) -> str:
+    def path(self, shift_id: ShiftId) -> str:
         return f"{self.folders[shift_id]}/{shift_id}.md".removeprefix("./")
 
-    def page(self, shift_id: str) -> HandoffFile:
+    def page(self, shift_id: ShiftId) -> HandoffFile:
         if shift_id not in self._pages:
             self._pages[shift_id] = self.read(shift_id)
         return self._pages[shift_id]
 
-    def read(self, shift_id: str) -> HandoffFile:
+    def read(self, shift_id: ShiftId) -> HandoffFile:
         """Like `page`, but keeps nothing: for a pass over many handoffs."""
         head = self._heads[shift_id] if shift_id in self._heads else self._read_head(shift_id)
         return HandoffFile(shift_id, self.text(shift_id), head, self.path(shift_id), shift_id in self.recorded)
 
-    def head(self, shift_id: str) -> RecordHead | None:
+    def head(self, shift_id: ShiftId) -> RecordHead | None:
         if shift_id not in self._heads:
             self._heads[shift_id] = self._read_head(shift_id)
         return self._heads[shift_id]
 
-    def text(self, shift_id: str) -> str:
+    def text(self, shift_id: ShiftId) -> str:
         try:
             return _decoded(self._bytes(self.path(shift_id)))
         except SourceError as error:
             logger.warning("%s was skipped (%s)", self.path(shift_id), error)
             return ""
 
-    def record(self, shift_id: str) -> bytes:
+    def record(self, shift_id: ShiftId) -> bytes:
         """Empty where there is none, or it cannot be read."""
         try:
             return self._bytes(f"{self.folders[shift_id]}/.records/{shift_id}.json")
         except SourceError:
             return b""
 
-    def _order(self, shift_id: str) -> tuple[datetime, str]:
+    def _order(self, shift_id: ShiftId) -> tuple[datetime, str]:
         return self.start(shift_id), shift_id
 
-    def _read_head(self, shift_id: str) -> RecordHead | None:
+    def _read_head(self, shift_id: ShiftId) -> RecordHead | None:
         return usable_head(_decoded(self.record(shift_id))) if shift_id in self.recorded else None
 
     def _bytes(self, path: str) -> bytes:
@@ -172,7 +172,7 @@ class Archive:
 
     def _former_slot(self, name: str) -> Slot:
         """When a shift that the rota does not know began: as its newest record says, else at midnight."""
-        newest = sorted((shift_id for shift_id in self.recorded if shift_id[11:] == name), reverse=True)[:3]
+        newest = sorted((shift_id for shift_id in self.recorded if shift_id.name == name), reverse=True)[:3]
         if head := next(filter(None, map(self.head, newest)), None):
             shift = head.window.shift
             start = shift.start.astimezone(ZoneInfo(shift.timezone)).time()
@@ -207,12 +207,4 @@ def usable_head(record: str) -> RecordHead | None:
         ZoneInfo(head.window.shift.timezone)
     except (KeyError, ValueError, OSError):
         return None
-    return head if all(map(is_dated, shift_ids)) else None
-
-
-def is_dated(name: str) -> bool:
-    """Wider than a shift's id, for the sake of files that people named: "2026-03-02", "2026-03-02 Night"."""
-    try:
-        return bool(_DATE.match(name) and date.fromisoformat(name[:10]))
-    except ValueError:
-        return False
+    return head if all(map(ShiftId.loose, shift_ids)) else None

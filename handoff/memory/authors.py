@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from handoff.domain.memory import Review
+from handoff.domain.shift_id import ShiftId
 from handoff.memory.archive import Archive
 from handoff.memory.commits import Change, Commits, Identity, Log, is_bot
 from handoff.memory.edits import key, split
@@ -23,7 +24,7 @@ class Authors:
     def __init__(
         self,
         archive: Archive,
-        reviews: Mapping[str, Review] | None = None,
+        reviews: Mapping[ShiftId, Review] | None = None,
         *,
         commits: int | None,
         ask_later_drafts: bool = False,
@@ -67,7 +68,7 @@ class Authors:
 
     def _history(self, page: HandoffFile) -> list[Change]:
         """Reads back only to the commit that made the file: in a folder of ten years, each one takes milliseconds."""
-        newer = len(self._names) - bisect_left(self._names, page.id[:10])
+        newer = len(self._names) - bisect_left(self._names, page.id.day.isoformat())
         while page.path and not self._log.complete and max(self._depth, newer) < self._most:
             if any(change.old is None for change in self._log.by_path.get(page.path, ())):
                 break

@@ -6,6 +6,7 @@ from functools import cached_property
 from handoff.domain.base import fact_id
 from handoff.domain.handoff import Line, Origin
 from handoff.domain.memory import Task
+from handoff.domain.shift_id import ShiftId
 from handoff.memory import markup
 from handoff.memory.edits import Alignment, Edits, align, key, split
 from handoff.record import RecordHead
@@ -17,7 +18,7 @@ _DRAFT_MARKS = (NOTES_HINT, "Only what is monitored appears here")
 
 @dataclass(frozen=True, eq=False)
 class HandoffFile:
-    id: str
+    id: ShiftId
     text: str
     head: RecordHead | None = None
     path: str = ""  # from the repository's root; empty where it was read from a pull request

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 from handoff.domain.base import fact_id
 from handoff.domain.memory import Carried, Note
+from handoff.domain.shift_id import ShiftId
 from handoff.memory import markup
 from handoff.memory.archive import Archive
 from handoff.memory.authors import Authors
@@ -43,13 +44,13 @@ class NoteIndex:
             if shift_id := self._mentions.pop(name, None):
                 self._point(self._alerts, name, shift_id)
 
-    def shift(self, name: str) -> str | None:
+    def shift(self, name: str) -> ShiftId | None:
         return self._alerts.get(name) or self._mentions.get(name)
 
-    def carried(self) -> tuple[dict[str, str], dict[str, str]]:
+    def carried(self) -> tuple[dict[str, ShiftId], dict[str, ShiftId]]:
         return dict(self._alerts), dict(list(self._mentions.items())[-_MOST_MENTIONS:])
 
-    def _point(self, index: dict[str, str], name: str, shift_id: str) -> None:
+    def _point(self, index: dict[str, ShiftId], name: str, shift_id: ShiftId) -> None:
         index[name] = max(index.pop(name, shift_id), shift_id, key=self._archive.start)
 
 

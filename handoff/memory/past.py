@@ -13,9 +13,10 @@ from heapq import nlargest
 from handoff.config import Config
 from handoff.domain.findings import AlertGroup, Findings
 from handoff.domain.memory import Acceptance, Carried, Memory, Note, Overdue, Recurrence, Review, Task
+from handoff.domain.shift_id import ShiftId
 from handoff.domain.shifts import Previous, Shift
 from handoff.memory import comments
-from handoff.memory.archive import Archive, is_dated, usable_head
+from handoff.memory.archive import Archive, usable_head
 from handoff.memory.authors import Authors
 from handoff.memory.handoff_file import HandoffFile
 from handoff.memory.markup import whole_name
@@ -36,14 +37,14 @@ class Past:
     def __init__(self, config: Config, shift: Shift, now: datetime, reviews: Sequence[Review] = ()) -> None:
         self._config, self._shift, self._now = config, shift, now
         self._archive = Archive(config)
-        self._day = date.fromisoformat(shift.id[:10])
+        self._day = shift.id.day
         self._redactor = Redactor(config.secrets(), config.redact)
         self._writings: dict[str, Writing] = {}
 
         # Ids differ in date by a day at most from the order of their starts, so only the nearest need a start.
-        near = (self._day - timedelta(days=2)).isoformat()
-        self._merged = {s for s in self._archive.folders if s < near or self._is_earlier(s)}
-        earlier = [review for review in reviews if is_dated(review.shift) and self._is_earlier(review.shift)]
+        near = self._day - timedelta(days=2)
+        self._merged = {s for s in self._archive.folders if s.day < near or self._is_earlier(s)}
+        earlier = [review for review in reviews if ShiftId.loose(review.shift) and self._is_earlier(review.shift)]
         # A shift can have a closed pull request and a later one that is not.
         self._reviews = {review.shift: review for review in earlier if review.state != "closed"}
         self._closed = {review.shift for review in earlier} - set(self._reviews) - self._merged
@@ -67,7 +68,7 @@ class Past:
         start = self._checkpoint
         horizon = max(self._day - WEEK, start.before or date.min)
         pages = [self._page(shift_id) for shift_id in self._archive.ordered([*self._unread, *self._unmerged])]
-        settled = [page for page in pages if page.path and page.id < horizon.isoformat()]
+        settled = [page for page in pages if page.path and page.id.day < horizon]
         recent = [page for page in pages if page not in settled]
         names = {*findings.groups, *(alert.name for p in pages if p.head for alert in p.head.summary.alerts)}
 
@@ -110,16 +111,16 @@ class Past:
 
     # What is read
 
-    def _is_earlier(self, shift_id: str) -> bool:
+    def _is_earlier(self, shift_id: ShiftId) -> bool:
         return shift_id != self._shift.id and self._archive.start(shift_id) < self._shift.start
 
-    def _page(self, shift_id: str) -> HandoffFile:
+    def _page(self, shift_id: ShiftId) -> HandoffFile:
         return self._unmerged.get(shift_id) or self._archive.page(shift_id)
 
-    def _head(self, shift_id: str) -> RecordHead | None:
+    def _head(self, shift_id: ShiftId) -> RecordHead | None:
         return self._unmerged[shift_id].head if shift_id in self._unmerged else self._archive.head(shift_id)
 
-    def _writing(self, shift_id: str) -> Writing:
+    def _writing(self, shift_id: ShiftId) -> Writing:
         if shift_id not in self._writings:
             self._writings[shift_id] = read_writing(self._page(shift_id))
         return self._writings[shift_id]
@@ -130,17 +131,17 @@ class Past:
         for shift_id in nlargest(_COLD_START, self._merged & self._archive.recorded):
             head = self._archive.head(shift_id)
             # A record that was copied from another shift says nothing about this one.
-            if head and head.carried.before == date.fromisoformat(shift_id[:10]) - WEEK:
+            if head and head.carried.before == shift_id.day - WEEK:
                 return head.carried
         return Carried()
 
     @cached_property
-    def _unread(self) -> set[str]:
+    def _unread(self) -> set[ShiftId]:
         """The merged handoffs that the checkpoint does not sum up."""
         if not self._checkpoint.before:
             return set(nlargest(_COLD_START, self._merged))
-        before = self._checkpoint.before.isoformat()
-        return {s for s in self._merged if s >= before} | self._merged.intersection(self._checkpoint.awaited)
+        before = self._checkpoint.before
+        return {s for s in self._merged if s.day >= before} | self._merged.intersection(self._checkpoint.awaited)
 
     # Tasks and notes
 
@@ -182,9 +183,9 @@ class Past:
                 notes[name] = note
         return notes
 
-    def _by_hand(self, names: Collection[str]) -> dict[str, str]:
+    def _by_hand(self, names: Collection[str]) -> dict[str, ShiftId]:
         """The newest old hand-written handoff about each alert. No index knows those that came before the tool."""
-        found: dict[str, str] = {}
+        found: dict[str, ShiftId] = {}
         wanted = set(names)
         for shift_id in sorted(self._merged - self._archive.recorded - self._unread, reverse=True):
             if not wanted:
@@ -213,14 +214,14 @@ class Past:
             spent=lasting | dict(spent[-_MOST_SPENT:]),
         )
 
-    def _awaited(self, horizon: date) -> tuple[str, ...]:
+    def _awaited(self, horizon: date) -> tuple[ShiftId, ...]:
         """Taken from the rota too, so that a pull request which the forge did not list can still be merged late."""
-        known = [date.fromisoformat(shift_id[:10]) for shift_id in (*self._unread, *self._unmerged)]
+        known = [shift_id.day for shift_id in (*self._unread, *self._unmerged)]
         first = max(self._checkpoint.before or min(known, default=horizon), horizon - timedelta(days=_MOST_AWAITED))
         days = [datetime.combine(day, time(), UTC) for day in (first - timedelta(days=1), horizon + timedelta(days=1))]
-        due = [s.id for s in self._config.schedule.between(*days) if s.staffed and s.id >= first.isoformat()]
+        due = [s.id for s in self._config.schedule.between(*days) if s.staffed and s.id.day >= first]
         missing = sorted({*self._checkpoint.awaited, *due} - self._merged)[-_MOST_AWAITED:]
-        return tuple(sorted(s for s in {*missing, *self._unmerged} if s < horizon.isoformat()))
+        return tuple(sorted(s for s in {*missing, *self._unmerged} if s.day < horizon))
 
     def _authors_to_carry(
         self, start: Carried, carried: Carried, settled: list[HandoffFile], recent: list[HandoffFile], authors: Authors
@@ -236,9 +237,9 @@ class Past:
     # Counting
 
     @cached_property
-    def _last_week(self) -> dict[str, RecordHead]:
-        first = (self._day - WEEK - timedelta(days=2)).isoformat()
-        near = [shift_id for shift_id in (*self._merged, *self._unmerged) if shift_id >= first]
+    def _last_week(self) -> dict[ShiftId, RecordHead]:
+        first = self._day - WEEK - timedelta(days=2)
+        near = [shift_id for shift_id in (*self._merged, *self._unmerged) if shift_id.day >= first]
         # With an hour to spare, the count is the same in the week of a clock change.
         since = self._shift.start - WEEK - timedelta(hours=1)
         heads = {s: self._head(s) for s in self._archive.ordered(near) if self._archive.start(s) >= since}
@@ -261,7 +262,7 @@ class Past:
         if not self._last_week:
             return None
         oldest, head = next(iter(self._last_week.items()))
-        older = any(shift_id[:10] < oldest[:10] for shift_id in self._merged & self._archive.recorded)
+        older = any(shift_id.day < oldest.day for shift_id in self._merged & self._archive.recorded)
         whole_week = head.window.shift.start <= self._shift.start - WEEK + timedelta(hours=1)
         return None if older or whole_week else head.window.shift.start
 

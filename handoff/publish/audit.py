@@ -6,7 +6,8 @@ from typing import Literal
 
 from handoff.config.job import Job
 from handoff.domain.errors import HandoffError, describe
-from handoff.domain.shifts import SHIFT_ID, Shift
+from handoff.domain.shift_id import ShiftId
+from handoff.domain.shifts import Shift
 from handoff.memory.archive import top_folder
 from handoff.publish.forges.base import Forge, Pull, WorkflowRun
 from handoff.publish.reviews import by_shift
@@ -51,7 +52,7 @@ def audit(job: Job, forge: Forge, days: int, workflow: str) -> Audit:
     folders = {layout.directory.replace("{year}", str(year)) for year in range(since.year - 1, now.year + 2)}
     folders.add(top_folder(layout.directory))  # a team that moves to {year} may leave its older handoffs there
     names = (name.removesuffix(".md") for folder in folders for name in forge.folder(folder) if name.endswith(".md"))
-    merged = {name for name in names if SHIFT_ID.fullmatch(name)}
+    merged = set(filter(None, map(ShiftId.parse, names)))
     recorded = merged | pulls.keys()
 
     def entry(shift: Shift) -> AuditEntry:
@@ -62,11 +63,11 @@ def audit(job: Job, forge: Forge, days: int, workflow: str) -> Audit:
             pull.url if pull else None,
         )
 
-    first = min(recorded, key=lambda name: (name[:10], name), default=None)
+    first = min(recorded, default=None)
     start = None
     if first:
         # Names do not sort, so the rota orders the shifts of the first day.
-        same_day = (rota.find(name) for name in recorded if name[:10] == first[:10])
+        same_day = (rota.find(name) for name in recorded if name.day == first.day)
         start = min(filter(None, same_day), key=lambda shift: shift.start, default=None)
         first = start.id if start else first
     entries = tuple(
@@ -75,7 +76,7 @@ def audit(job: Job, forge: Forge, days: int, workflow: str) -> Audit:
         if shift.staffed
         and (shift.end <= now or shift.id in recorded)  # one that is still running is not missing yet
         and first is not None
-        and (shift.start >= start.start if start else shift.id[:10] >= first[:10])
+        and (shift.start >= start.start if start else shift.id.day >= first.day)
     )
     try:
         runs = forge.green_runs(workflow, since)
@@ -94,7 +95,7 @@ def _state(on_base: bool, pull: Pull | None, next_is_due: bool) -> State:
     return "overdue" if pull.state == "open" and next_is_due else pull.state
 
 
-def _empty(job: Job, runs: list[WorkflowRun], recorded: set[str], first: Shift | None) -> tuple[EmptyRun, ...]:
+def _empty(job: Job, runs: list[WorkflowRun], recorded: set[ShiftId], first: Shift | None) -> tuple[EmptyRun, ...]:
     owed = ((job.config.schedule.due(run.started_at), run) for run in sorted(runs, key=lambda run: run.started_at))
     return tuple(
         EmptyRun(shift.id, run.started_at, run.url)

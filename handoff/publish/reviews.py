@@ -8,7 +8,8 @@ from handoff.config.job import Job
 from handoff.domain.errors import HandoffError, describe
 from handoff.domain.evidence import Gap
 from handoff.domain.memory import Comment, Review
-from handoff.domain.shifts import SHIFT_ID, Shift
+from handoff.domain.shift_id import ShiftId
+from handoff.domain.shifts import Shift
 from handoff.memory.archive import Archive
 from handoff.publish.forges.base import MARKER_START, Forge, Post, Pull
 from handoff.system.textfile import decode
@@ -43,13 +44,12 @@ def read_reviews(forge: Forge, job: Job, shift: Shift) -> tuple[tuple[Review, ..
     return tuple(reader.reviews.values()), tuple(gaps[:1])
 
 
-def shift_of(pull: Pull, prefix: str) -> str | None:
+def shift_of(pull: Pull, prefix: str) -> ShiftId | None:
     """None for another team's pull request, and for one that is no handoff."""
-    name = pull.branch.removeprefix(prefix)
-    return name if pull.branch.startswith(prefix) and SHIFT_ID.fullmatch(name) else None
+    return ShiftId.parse(pull.branch.removeprefix(prefix)) if pull.branch.startswith(prefix) else None
 
 
-def by_shift(pulls: Iterable[Pull], prefix: str) -> dict[str, Pull]:
+def by_shift(pulls: Iterable[Pull], prefix: str) -> dict[ShiftId, Pull]:
     """Where a shift has several, an open one counts before a merged one, and that before a closed one."""
     ranked = sorted(pulls, key=lambda pull: ("closed", "merged", "open").index(pull.state))
     return {shift: pull for pull in ranked if (shift := shift_of(pull, prefix))}
@@ -67,8 +67,8 @@ class _Reader:
         self._limit = forge.requests + _REQUESTS - max(1, len(shift.engineers)) - has_chat
         self._archive = Archive(job.config)
         self._is_overtaken = False  # a later shift has its handoff, and this one has none yet
-        self._pulls: dict[str, Pull] = {}
-        self.reviews: dict[str, Review] = {}
+        self._pulls: dict[ShiftId, Pull] = {}
+        self.reviews: dict[ShiftId, Review] = {}
 
     @property
     def _spare(self) -> int:
@@ -89,10 +89,10 @@ class _Reader:
                 self._pulls[shift] = pull
                 self.reviews[shift] = Review(shift=shift, state=pull.state, url=pull.url, merged_at=pull.merged_at)
 
-    def _order(self, shift_id: str) -> str:
+    def _order(self, shift_id: ShiftId) -> str:
         """By start, since names do not sort; by date for a shift that the rota no longer has."""
         known = self._job.config.schedule.find(shift_id)
-        return known.start.isoformat() if known else shift_id[:10]
+        return known.start.isoformat() if known else shift_id.day.isoformat()
 
     def read_comments(self) -> None:
         if not self._pulls:
@@ -159,5 +159,5 @@ class _Reader:
                 data = branch.contents.get(path) or self._forge.read(branch.tip, path)
                 self._amend(shift, editors=branch.editors, markdown=decode(data or b""))
 
-    def _amend(self, shift: str, **fields: object) -> None:
+    def _amend(self, shift: ShiftId, **fields: object) -> None:
         self.reviews[shift] = self.reviews[shift].model_copy(update=fields)

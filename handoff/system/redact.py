@@ -9,6 +9,7 @@ from urllib.parse import quote
 from pydantic import BaseModel
 
 from handoff.domain.prose import Piece
+from handoff.domain.shift_id import ShiftId
 from handoff.domain.text import visible
 
 MASK = "[redacted]"
@@ -136,7 +137,7 @@ class Redactor:
     def _walk(self, value: Any) -> Any:
         kind = type(value)
         if isinstance(value, str):
-            return self.text(value)
+            return ShiftId(self.text(value)) if kind is ShiftId else self.text(value)
         if isinstance(value, dict):
             return {self._walk(key): self._entry(key, item) for key, item in value.items()}
         if kind is tuple or kind is list:

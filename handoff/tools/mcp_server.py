@@ -44,7 +44,7 @@ _SECTIONS: dict[Topic, tuple[str, tuple[str, ...]]] = {
     "budgets": ("slos", ("slos", "prometheus")),
 }
 
-ShiftId = Annotated[
+WhichShift = Annotated[
     str | None, Field(description="A shift's id, such as 2026-03-02-day. Default: the one in progress.")
 ]
 AlertName = Annotated[str | None, Field(description="Only this alert, by its whole name.")]
@@ -122,7 +122,7 @@ def build_server(job: Job, clock: Callable[[], datetime]) -> MCPServer:
             raise ToolError(visible(current.redactor.text(describe(error)))) from None
 
     @tool
-    def shift_alert_state(shift: ShiftId = None, alert: AlertName = None, limit: Limit = 100) -> Alerts:
+    def shift_alert_state(shift: WhichShift = None, alert: AlertName = None, limit: Limit = 100) -> Alerts:
         """Every alert that fired in the shift or is firing now, most urgent first, with its state and episodes."""
         with call() as current:
             findings, about = _read(current, shift, "history", "live")
@@ -130,7 +130,7 @@ def build_server(job: Job, clock: Callable[[], datetime]) -> MCPServer:
             return _shown(Alerts(**about, alerts=[_alert(a) for a in found[:limit]], left_out=len(found[limit:])))
 
     @tool
-    def silences_expiring_next_shift(shift: ShiftId = None, limit: Limit = 100) -> Silences:
+    def silences_expiring_next_shift(shift: WhichShift = None, limit: Limit = 100) -> Silences:
         """Silences that end before the next shift does, soonest first, and whether each will then page."""
         with call() as current:
             findings, about = _read(current, shift, "history", "live")
@@ -138,7 +138,7 @@ def build_server(job: Job, clock: Callable[[], datetime]) -> MCPServer:
             return _shown(Silences(**about, silences=found, left_out=len(findings.silences[limit:])))
 
     @tool
-    def shift_deploys(shift: ShiftId = None, limit: Limit = 100) -> Deploys:
+    def shift_deploys(shift: WhichShift = None, limit: Limit = 100) -> Deploys:
         """What was deployed in the shift, newest first."""
         with call() as current:
             findings, about = _read(current, shift, "deploys")
@@ -146,7 +146,7 @@ def build_server(job: Job, clock: Callable[[], datetime]) -> MCPServer:
             return _shown(Deploys(**about, deploys=found, left_out=len(findings.deploys[limit:])))
 
     @tool
-    def get_burn_state(shift: ShiftId = None, limit: Limit = 100) -> Budgets:
+    def get_burn_state(shift: WhichShift = None, limit: Limit = 100) -> Budgets:
         """For each SLO: the share of its error budget that the shift used and that is left (0.01 is 1%), and the
         last hour's burn rate. What is unknown is null."""
         with call() as current:
@@ -155,7 +155,7 @@ def build_server(job: Job, clock: Callable[[], datetime]) -> MCPServer:
             return _shown(Budgets(**about, budgets=found, left_out=len(findings.budgets[limit:])))
 
     @tool
-    def draft_handoff(shift: ShiftId = None) -> Draft:
+    def draft_handoff(shift: WhichShift = None) -> Draft:
         """The shift's handoff as Markdown, written by rules. It publishes nothing and calls no model."""
         with call() as current:
             findings = pipeline.gather(current, _choose(current, shift)).findings

@@ -3,6 +3,7 @@
 from datetime import date, datetime
 from functools import lru_cache
 
+from handoff.domain.shift_id import ShiftId
 from handoff.domain.shifts import Window
 from handoff.words.catalogue import ENGLISH, Words
 
@@ -47,7 +48,7 @@ class Clock:
         return long_date(day, self._words) if with_weekday else _formatted(day, "date.day_year", self._words)
 
     def day_of(self, shift_id: str) -> str:
-        return self.day(date.fromisoformat(shift_id[:10]))
+        return self.day(ShiftId(shift_id).day)
 
     def _local(self, instant: datetime) -> date:
         return instant.astimezone(self._zone).date()

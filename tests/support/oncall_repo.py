@@ -9,6 +9,7 @@ from handoff.config import load_config
 from handoff.config.job import Job
 from handoff.domain.memory import Comment, Review
 from handoff.domain.prometheus import Episode
+from handoff.domain.shift_id import ShiftId
 from handoff.memory.past import Past
 from handoff.record import dump_record
 from tests.support import facts
@@ -29,7 +30,7 @@ engineers = ["bob"]
 
 def shift_id(number):
     """0 is the day shift of 2 March 2026, 1 the night after it."""
-    return f"{facts.at('08:00', days=number // 2):%Y-%m-%d}-{'night' if number % 2 else 'day'}"
+    return ShiftId.of(facts.at("08:00", days=number // 2).date(), "night" if number % 2 else "day")
 
 
 def start(number):

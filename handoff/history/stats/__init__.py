@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from handoff.domain.base import Frozen, Instant
 from handoff.domain.findings import Budget, Character
+from handoff.domain.shift_id import ShiftId
 from handoff.history.stats.scorecard import Judged, Outcome, judge
 from handoff.memory.archive import Archive
 from handoff.memory.commits import Commits
@@ -19,7 +20,7 @@ _SUPPRESSED = ("silenced", "inhibited", "muted")
 
 
 class ShiftLoad(Frozen):
-    shift: str
+    shift: ShiftId
     name: str
     character: Character
     episodes: int
@@ -87,7 +88,7 @@ class Stats(Frozen):
 
 
 class _Start(NamedTuple):
-    shift: str
+    shift: ShiftId
     name: str
     pages: bool | None
     at_night: bool
@@ -134,7 +135,7 @@ def stats(archive: Archive, since: date, until: date, now: datetime) -> Stats:
     )
 
 
-def _starts(heads: dict[str, RecordHead]) -> dict[str, list[_Start]]:
+def _starts(heads: dict[ShiftId, RecordHead]) -> dict[str, list[_Start]]:
     """Each once, though two handoffs can overlap. An alert that ended the shift suppressed is taken not to page."""
     seen: set[tuple[str, datetime]] = set()
     starts: dict[str, list[_Start]] = defaultdict(list)
@@ -181,7 +182,7 @@ def _load(name: str, shifts: Sequence[ShiftLoad]) -> Load:
     )
 
 
-def _offenders(heads: dict[str, RecordHead], starts: list[_Start]) -> tuple[Offender, ...]:
+def _offenders(heads: dict[ShiftId, RecordHead], starts: list[_Start]) -> tuple[Offender, ...]:
     shifts, episodes = Counter[str](), Counter[str]()
     for alert in (alert for head in heads.values() for alert in head.summary.alerts):
         shifts[alert.name] += 1
@@ -195,7 +196,7 @@ def _offenders(heads: dict[str, RecordHead], starts: list[_Start]) -> tuple[Offe
     )
 
 
-def _budgets(heads: dict[str, RecordHead]) -> tuple[BudgetUse, ...]:
+def _budgets(heads: dict[ShiftId, RecordHead]) -> tuple[BudgetUse, ...]:
     by_name: dict[str, dict[str, Budget]] = defaultdict(dict)
     for shift_id, head in heads.items():
         for budget in head.summary.budgets:
@@ -235,7 +236,7 @@ def _missed(archive: Archive, since: date, until: date, now: datetime) -> tuple[
     shifts = [
         shift
         for shift in (archive.config.schedule.between(start, end) if start <= end else ())
-        if shift.staffed and shift.start >= first and since.isoformat() <= shift.id[:10] <= until.isoformat()
+        if shift.staffed and shift.start >= first and since <= shift.id.day <= until
     ]
     missed = tuple(shift.id for shift in shifts if shift.end <= now and shift.id not in archive.folders)
     return shifts[0].start if shifts else None, missed

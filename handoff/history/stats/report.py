@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 from handoff.document.escape import cell, markdown
@@ -97,12 +97,12 @@ def _load(stats: Stats) -> ReportSection:
 
 def _load_chart(stats: Stats) -> str:
     """Only days with a record have a bar: a day without one was not quiet."""
-    days = {date.fromisoformat(shift.shift[:10]) for shift in stats.shifts}
-    period, width = ("day", 10) if len(days) <= _MOST_BARS else ("month", 7)
+    days = {shift.shift.day for shift in stats.shifts}
+    period, form = ("day", "%Y-%m-%d") if len(days) <= _MOST_BARS else ("month", "%Y-%m")
     paging, at_night = Counter[str](), Counter[str]()
     for shift in stats.shifts:
-        paging[shift.shift[:width]] += shift.paging
-        at_night[shift.shift[:width]] += shift.at_night
+        paging[shift.shift.day.strftime(form)] += shift.paging
+        at_night[shift.shift.day.strftime(form)] += shift.at_night
     labels = sorted(paging)
     axis = ", ".join(f'"{label[5:] if period == "day" else label}"' for label in labels)
     lines = (

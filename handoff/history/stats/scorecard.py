@@ -11,6 +11,7 @@ from handoff.domain.errors import UsageError
 from handoff.domain.evidence import Evidence
 from handoff.domain.findings import Alert, Findings, Verdict
 from handoff.domain.matchers import all_match
+from handoff.domain.shift_id import ShiftId
 from handoff.memory.archive import Archive
 from handoff.record import RecordHead, SilenceSummary, read_evidence
 from handoff.system.textfile import decode
@@ -58,7 +59,7 @@ def judge(archive: Archive, head: RecordHead) -> Iterator[Judged]:
         )
 
 
-def _evidence(archive: Archive, shift_id: str) -> Evidence | None:
+def _evidence(archive: Archive, shift_id: ShiftId) -> Evidence | None:
     try:
         return read_evidence(decode(archive.record(shift_id)))
     except UsageError:

@@ -19,7 +19,7 @@ from handoff.domain.base import Frozen
 from handoff.domain.checks import Check
 from handoff.domain.errors import HandoffError, UsageError
 from handoff.domain.layout import Layout
-from handoff.domain.shifts import SHIFT_ID
+from handoff.domain.shift_id import ShiftId
 from handoff.publish.forges.base import MARKER_START, Branch, Commit, ForgeError, Post, Pull, check_branch_name
 from handoff.system.git import Git, GitError
 
@@ -124,7 +124,7 @@ class Local:
     def pulls(self, state: Literal["open", "closed"], pages: int) -> Iterator[Pull]:
         prefix = self._layout.branch_prefix
         shifts = {*self._names(f"refs/heads/{prefix}"), *self._names(_THREADS + prefix)}
-        paths = {self._layout.markdown(shift): shift for shift in shifts if SHIFT_ID.fullmatch(shift)}
+        paths = {self._layout.markdown(shift): shift for shift in shifts if ShiftId.parse(shift)}
         folders = {path.rpartition("/")[0] or "." for path in paths}
         merged = {name.removesuffix(".md") for folder in folders for name in self.folder(folder)}
         wanted = sorted((shift for shift in paths.values() if (shift in merged) != (state == "open")), reverse=True)

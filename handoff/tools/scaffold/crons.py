@@ -66,7 +66,7 @@ def crons_for(rota: Rota, now: datetime) -> list[Cron]:
         backup = min(BACKUP, *(slack.get(ending.id, YEAR) / 2 for ending, _ in pairs)) // _MINUTE * _MINUTE
         moments = {-lead: "draft", backup: "backup"} | {timedelta(0): "boundary"}
         for offset, purpose in sorted(moments.items()):
-            for weekday in {date.fromisoformat(starting.id[:10]).weekday() for _, starting in pairs}:
+            for weekday in {starting.id.day.weekday() for _, starting in pairs}:
                 wall = datetime.combine(_A_MONDAY + timedelta(days=weekday), slot.start) + offset
                 days[slot.timezone, wall.time()].add(wall.isoweekday() % 7)
                 purposes[slot.timezone, wall.time()].append(f"{name}: {purpose}")
