@@ -16,6 +16,7 @@ from handoff.domain.changes import told_apart
 from handoff.domain.errors import HandoffError, describe
 from handoff.domain.evidence import Collected, Evidence, Gap, Source, Topic
 from handoff.domain.shifts import Shift, Window
+from handoff.sources import runbooks
 from handoff.system.deadline import Deadline, in_background
 
 log = logging.getLogger(__name__)
@@ -38,6 +39,7 @@ SOURCES: dict[tuple[str, str | None], tuple[str, str, Topic]] = {
 
 # Sources keep their own deadlines. This much later, one that is stuck elsewhere is abandoned.
 _GRACE_SECONDS = 5
+_RUNBOOK_SECONDS = 60
 _LONGEST_ERROR = 400
 
 
@@ -75,13 +77,14 @@ def collect(job: Job, window: Window) -> Evidence:
     merged: dict[str, Any] = {name: [fact for _, r in readings for fact in getattr(r, name)] for name in lists}
     merged |= {name: list(dict.fromkeys(merged[name])) for name in ("gaps", "remarks")}
     merged["deploys"] = list(told_apart(merged["deploys"]))
-    return Evidence(
+    evidence = Evidence(
         window=staffed(window, [reading for _, reading in readings]),
         layout=job.config.layout,
         policy=job.redactor.facts(job.config.policy),
         sources=tuple(dict.fromkeys(entry.source for entry, _ in readings)),
         **merged,
     )
+    return _with_named_runbooks(evidence, job)
 
 
 def staffed(window: Window, readings: list[Collected]) -> Window:
@@ -89,6 +92,14 @@ def staffed(window: Window, readings: list[Collected]) -> Window:
     on_call = {shift: names for reading in readings for shift, names in reading.engineers.items()}
     shifts = {"shift": _staff(window.shift, on_call), "next_shift": _staff(window.next_shift, on_call)}
     return window.model_copy(update=shifts)
+
+
+def _with_named_runbooks(evidence: Evidence, job: Job) -> Evidence:
+    """Only the alerts say which files these are, so they are read last."""
+    started = in_background(partial(runbooks.read_named, evidence, job))
+    named = _finish(Source(kind="runbooks", topic="runbooks"), started, Deadline(_RUNBOOK_SECONDS), job)
+    gaps = tuple(dict.fromkeys((*evidence.gaps, *named.gaps)))
+    return evidence.model_copy(update={"runbooks": (*evidence.runbooks, *named.runbooks), "gaps": gaps})
 
 
 def _reader(entry: Planned) -> Callable[[Any, Window, Job], Collected]:

@@ -116,7 +116,7 @@ def _found(topic: Topic, reading: Collected, window: Window) -> str:
         "budgets": (len(reading.slos), "objective"),
         "deploys": (len(reading.deploys), "recent deploy"),
         "incidents": (len(reading.incidents), "incident"),
-        "runbooks": (len(reading.runbooks), "runbook"),
+        "runbooks": (len({runbook.path for runbook in reading.runbooks}), "runbook"),
     }.get(topic, (len(reading.engineers), "staffed shift"))
     return f"Read {count(size, noun)}"
 
