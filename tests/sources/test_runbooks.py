@@ -51,6 +51,8 @@ def save(root, files):
             "List them: `kubectl get pods`",
         ),
         ("## Steps\nList them:\n```sh\nkubectl get pods\nNAME   READY\n```", "List them: `kubectl get pods`"),
+        ('## Steps\nLook:\n```sh\ncurl api\n[{"up": 0}]\n```', "Look: `curl api`"),
+        ("## Steps\nBackground: [the guide](g.md)\n\nDrain it.", "Drain it."),
         ("## Steps\nThe output looks like:\n```\nreboot required\n```\nCall dan.", "Call dan."),
         ("## Steps\nRead the log, for example:\n```\nlevel=error msg=full\n```", "Read the log."),
         ("## Steps\n1. Set this:\n   ```yaml\n   limit: 5\n   ```\n2. Restart it.", ""),

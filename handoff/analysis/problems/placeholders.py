@@ -63,9 +63,9 @@ def _label_for(placeholder: str, before: str, labels: Mapping[str, str], *, is_k
     kind_of = _SHORT_FOR.get(kind_of, kind_of)
     by_key = {runbook_key(name): value for name, value in labels.items()}
     # Prometheus puts `exported_` before a label that clashes with its target's.
-    names = (f"exported{kind_of}", key, kind_of, f"{kind_of}name")
+    names = [f"exported{kind_of}", key, kind_of, f"{kind_of}name"]
     if kind_of == "job" and is_kubectl:  # the label `job` is Prometheus' own
-        names = ("jobname",)
+        names = ["jobname"]
     found = next((by_key[name] for name in names if by_key.get(name)), None)
     # These say who measured, and not what is broken.
     if found and kind_of in ("pod", "container", "service") and _EXPORTER.search(found):

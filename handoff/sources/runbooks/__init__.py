@@ -31,7 +31,7 @@ def read(settings: RunbookSettings, window: Window, job: Job) -> Collected:
         raise SourceError("NotConfigured", "runbooks.directory lies outside the repository, where no link can lead")
     files = sorted(islice(_files(folder, repository), MAX_RUNBOOKS + 1))
     errors = [f"TooMany: only {MAX_RUNBOOKS:,} runbooks were read"] if len(files) > MAX_RUNBOOKS else []
-    runbooks = []
+    runbooks: list[Runbook] = []
     for file in files[:MAX_RUNBOOKS]:
         document, path = _open(file, job, errors), file.relative_to(repository).as_posix()
         name = file.stem if not _is_index(file) else file.parent.name if file.parent != folder else ""

@@ -14,7 +14,7 @@ _HERE_DOCUMENT = re.compile(r"<<-?\s*['\"]?\w")
 _COMMAND = re.compile(r"[a-z./(][\w./:-]*(?<!:)(?:$|[ ({\[])|\(|[A-Z_]+=\S|(?:SELECT|SHOW) ")
 _OUTPUT = re.compile(
     r"[A-Z][A-Z-]+(?: [A-Z-]+)? {2,}[A-Z]"  # a table's head
-    r"|[\w.-]+:(?:\s|$)|[\w.-]+ = |- |\.\.\.|…|[{\[]\s*(?:\"|$)"  # YAML, an alert's labels, JSON
+    r"|[\w.-]+:(?:\s|$)|[\w.-]+ = |- |\.\.\.|…|[{\[]+\s*(?:\"|$)"  # YAML, an alert's labels, JSON
     r"|(?:level|ts|time)=|\[?[0-9]{2,4}[-/:][0-9]|[IWEF][0-9]{4} "  # a log
 )
 _SETS_VARIABLE = re.compile(r"(?:export +)?\w+=(?:\"?\$\(.*\)\"?|\"[^\"]*\"|'[^']*'|<[^>]*>|\S*)")

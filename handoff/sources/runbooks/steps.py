@@ -42,12 +42,14 @@ _DESCRIPTION = re.compile(
 _UNWRITTEN = re.compile(
     r"(?i)\W*(?:(?:TODO|TBD|TBA|FIXME|WIP)\b.*|to be (?:added|written|done)|coming soon|n/?a|none|待补充)?\W*"
 )
-_POINTER = re.compile(r"(?i)\W*(?:$|(?:please )?(?:see|refer to|same as|more info\w*|for more)\b|.*\bmoved to\b)")
+_POINTER = re.compile(
+    r"(?i)\W*(?:$|\w+:\W*$|(?:please )?(?:see|refer to|same as|more info\w*|for more)\b|.*\bmoved to\b)"
+)
 _ANNOUNCES_OUTPUT = re.compile(
     r"(?i)\b(?:output|sample|looks? like|(?:thing|message|error|log|line)s? (?:like|such as|similar))\b[^.]*[.:]?$"
 )
 _EXAMPLE = re.compile(r"(?i)[,.]? (?:as (?:shown )?in the following \w+|for (?:example|instance)|e\.g\.|like this):$")
-_ANNOUNCES_COMMAND = re.compile(r"(?i)\b(?:following|below) (?:\w+ )?(?:commands?|quer(?:y|ies)|script)\b")
+_ANNOUNCES_COMMAND = re.compile(r"(?i)\bfollowing (?:\w+ )?(?:commands?|quer(?:y|ies)|script)\b|\bcommands? below\b")
 _NUMBER = re.compile(r"(?i)(?:step )?[0-9]+[.:)] ")
 _SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?]) (?=[A-Z`])|(?<=[。！？])")
 _CODE_SPAN = re.compile(r"`[^`]*`")
