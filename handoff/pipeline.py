@@ -20,6 +20,7 @@ from handoff.publish.delivery import Delivery, F, Publication, Withheld
 from handoff.publish.forges.base import Forge
 from handoff.publish.retry import Retry
 from handoff.record import Record
+from handoff.sources.context import add_context
 
 log = logging.getLogger(__name__)
 
@@ -42,12 +43,14 @@ def gather(job: Job, shift: Shift, reviews: Sequence[Review] = (), gaps: Sequenc
         )
     past = Past(job.config, shift, job.now, reviews)
     evidence = sources.collect(job, job.config.schedule.window(shift, job.now, past.previous))
-    return remember(job, evidence.model_copy(update={"gaps": (*evidence.gaps, *gaps)}), past)
+    survey = analysis.Survey(evidence)
+    evidence = add_context(job, evidence, analysis.inquiries(survey))
+    return remember(job, evidence.model_copy(update={"gaps": (*evidence.gaps, *gaps)}), past, survey)
 
 
-def remember(job: Job, evidence: Evidence, past: Past) -> Gathered:
+def remember(job: Job, evidence: Evidence, past: Past, survey: analysis.Survey | None = None) -> Gathered:
     """Analyses the evidence, with what earlier handoffs hold for its alerts."""
-    findings = analysis.analyse(evidence)
+    findings = analysis.analyse(evidence, survey)
     try:
         memory, carried = past.recall(findings)
     except Exception as error:  # no old file may cost tonight's handoff; the next draft goes on from an earlier record

@@ -3,6 +3,7 @@
 from handoff.analysis import budgets, character, problems
 from handoff.analysis.alerts.subjects import Namer
 from handoff.analysis.alerts.survey import Survey
+from handoff.analysis.inquiry import inquiries
 from handoff.analysis.problems import actions
 from handoff.analysis.problems.deploys import Deploys, recent_deploys
 from handoff.analysis.problems.guidance import Guide
@@ -11,11 +12,12 @@ from handoff.analysis.silences import broad_silences, forecast
 from handoff.domain.evidence import Evidence
 from handoff.domain.findings import Alert, Findings
 
-__all__ = ["analyse", "relevant", "with_memory"]
+__all__ = ["Survey", "analyse", "inquiries", "relevant", "with_memory"]
 
 
-def analyse(evidence: Evidence) -> Findings:
-    survey = Survey(evidence)
+def analyse(evidence: Evidence, survey: Survey | None = None) -> Findings:
+    """`survey` is that of the same evidence before the second read."""
+    survey = survey.of(evidence) if survey else Survey(evidence)
     namer = Namer(evidence)
     alerts = tuple(map(namer.located, survey.alerts.values()))
     clusters = _clusters(survey, alerts)

@@ -1,13 +1,16 @@
 """The part of the evidence that the findings rest on. On a shared stack the rest is other teams' business."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from handoff.analysis.alerts.join import Joined
 from handoff.analysis.alerts.survey import Survey
+from handoff.analysis.inquiry import hosts_named, may_be_same
 from handoff.domain.alertmanager import Route, Routing
 from handoff.domain.base import Labels
 from handoff.domain.changes import runbook_key
-from handoff.domain.evidence import Evidence
+from handoff.domain.context import Context, Topology, Week
+from handoff.domain.evidence import Evidence, Policy
 from handoff.domain.findings import Findings
 from handoff.domain.matchers import all_match
 
@@ -42,7 +45,56 @@ def relevant(evidence: Evidence, findings: Findings) -> Evidence:
     )
     keys = set(map(runbook_key, names))
     runbooks = tuple(runbook for runbook in evidence.runbooks if runbook_key(runbook.alert) in keys)
-    return evidence.model_copy(update={"histories": histories, "alertmanagers": states, "runbooks": runbooks})
+    context = _Concerns([alert.labels for alert in survey.visible], evidence.policy).context(evidence.context)
+    return evidence.model_copy(
+        update={"histories": histories, "alertmanagers": states, "runbooks": runbooks, "context": context}
+    )
+
+
+class _Concerns:
+    """What the team's alerts speak of. A node's other pods, and others' alerts of the same name, are not the team's."""
+
+    def __init__(self, alerts: Sequence[Labels], policy: Policy) -> None:
+        self._policy = policy
+        self._names = {labels.get("alertname") for labels in alerts}
+        self._places = set(map(self._place, alerts))
+        self._words: dict[str, set[str]] = defaultdict(set)  # by cluster
+        for labels in alerts if policy.scope else ():
+            self._words[policy.cluster_of(labels)].update(labels.values(), hosts_named(labels))
+
+    def context(self, context: Context) -> Context:
+        if not self._policy.scope:
+            return context
+        weeks = tuple(week for week in map(self._week, context.weeks) if week.names)
+        return context.model_copy(update={"topology": self._topology(context.topology), "weeks": weeks})
+
+    def _topology(self, topology: Topology) -> Topology:
+        pods = tuple(
+            pod for pod in topology.pods if self._names_any(pod.cluster, pod.namespace, pod.name, pod.workload)
+        )
+        homes = {(pod.cluster, pod.node) for pod in pods}
+        nodes = (
+            n for n in topology.nodes if (n.cluster, n.name) in homes or self._names_any(n.cluster, n.name, n.address)
+        )
+        cron_runs = (run for run in topology.cron_runs if self._names_any(run.cluster, run.name))
+        return Topology(pods=pods, cron_runs=tuple(cron_runs), nodes=tuple(nodes))
+
+    def _week(self, week: Week) -> Week:
+        # A label of the scope may be added only on the way to Alertmanager. Then the place must tell.
+        series = (
+            series
+            for series in week.series
+            if series.labels.get("alertname") in self._names
+            if all_match(self._policy.scope, series.labels) or self._place(series.labels) in self._places
+        )
+        names = tuple(name for name in week.names if name in self._names)
+        return week.model_copy(update={"names": names, "series": tuple(series)})
+
+    def _names_any(self, cluster: str, *names: str) -> bool:
+        return any(may_be_same(cluster, known) and not words.isdisjoint(names) for known, words in self._words.items())
+
+    def _place(self, labels: Labels) -> tuple[str | None, ...]:
+        return self._policy.cluster_of(labels), *map(labels.get, ("alertname", "namespace", "exported_namespace"))
 
 
 def _needed(survey: Survey) -> set[Joined]:

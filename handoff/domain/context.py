@@ -44,6 +44,7 @@ class Topology(Frozen):
 class Week(Frozen):
     """What fired under this shift's alert names in the seven days before the window, to within a few minutes."""
 
+    cluster: str = ""  # it says nothing of the alerts of another cluster
     since: Instant  # how far back the store's alerts really reach
     names: tuple[str, ...] = ()  # the alert names that were asked about and answered in full
     # With external labels and without replica labels, like an alert's. No episode is open.
@@ -52,4 +53,4 @@ class Week(Frozen):
 
 class Context(Frozen):
     topology: Topology = Topology()
-    weeks: tuple[Week, ...] = ()  # one for each store that answered
+    weeks: tuple[Week, ...] = ()  # one for each store that answered, and each cluster that has alerts there

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import TypeVar
 
+from handoff.domain.context import Context, Topology, Week
 from handoff.record.contents import Record
 from handoff.record.text import dump_record
 
@@ -17,7 +19,11 @@ _MOST_EPISODES = 16_000
 
 
 def cut_to_size(record: Record) -> Record:
-    episodes = sum(len(series.episodes) for history in record.evidence.histories for series in history.series)
+    kept = (
+        *(history.series for history in record.evidence.histories),
+        *(w.series for w in record.evidence.context.weeks),
+    )
+    episodes = sum(len(series.episodes) for each in kept for series in each)
     if episodes <= _MOST_EPISODES and _fits(record):
         return record
     most = _MOST_ENTRIES
@@ -51,7 +57,12 @@ def _truncated(record: Record, most: int) -> Record:
     ]
     lists = {key: getattr(evidence, key)[:most] for key in ("slos", "deploys", "incidents", "runbooks", "gaps")}
     evidence = evidence.model_copy(
-        update={**lists, "histories": tuple(histories), "alertmanagers": tuple(alertmanagers)}
+        update={
+            **lists,
+            "histories": tuple(histories),
+            "alertmanagers": tuple(alertmanagers),
+            "context": _cut_context(evidence.context, most),
+        }
     )
     # The summary is what history counts with, so it gives way last.
     lists = {key: getattr(summary, key)[: most * 16] for key in ("alerts", "silences", "deploys", "budgets", "gaps")}
@@ -59,6 +70,30 @@ def _truncated(record: Record, most: int) -> Record:
     return record.model_copy(
         update={"truncated": True, "evidence": evidence, "summary": summary.model_copy(update=lists)}
     )
+
+
+def _cut_context(context: Context, most: int) -> Context:
+    """What is left must not pass for the whole: a node's pods, or a name's week."""
+    topology = context.topology
+    whole = len(topology.pods) <= most
+    nodes = tuple(
+        node.model_copy(update={"pods_known": node.pods_known and whole, "down": node.down[-most:]})
+        for node in sorted(topology.nodes, key=lambda node: not node.down)[:most]
+    )
+    topology = Topology(pods=topology.pods[:most], cron_runs=topology.cron_runs[:most], nodes=nodes)
+    weeks = tuple(_cut_week(week, most) for week in context.weeks[:most])
+    return context.model_copy(update={"topology": topology, "weeks": weeks})
+
+
+def _cut_week(week: Week, most: int) -> Week:
+    episodes = Counter(dict.fromkeys(week.names, 1))
+    for series in week.series:
+        episodes[series.labels.get("alertname", "")] += len(series.episodes)
+    fewest_first = sorted(week.names, key=episodes.__getitem__)
+    totals = accumulate(map(episodes.__getitem__, fewest_first))
+    names = {name for name, total in zip(fewest_first, totals, strict=True) if total <= most}
+    kept = tuple(series for series in week.series if series.labels.get("alertname") in names)
+    return week.model_copy(update={"names": tuple(sorted(names)), "series": kept})
 
 
 def _sample(entries: Sequence[T], name_of: Callable[[T], str], most: int) -> tuple[T, ...]:

@@ -282,6 +282,7 @@ class Topology(Stored):
 
 
 class Week(Stored):
+    cluster: str = ""
     since: Time
     names: tuple[str, ...] = ()
     series: tuple[AlertSeries, ...] = ()

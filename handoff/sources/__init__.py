@@ -1,7 +1,7 @@
 """Reads the outside systems side by side. A source that fails becomes a gap. See docs/architecture.md."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
@@ -112,16 +112,21 @@ def _finish(source: Source, future: Future[Collected], deadline: Deadline, job: 
     try:
         reading = future.result(deadline.remaining)
     except Exception as error:  # whatever a server sends, the other sources still make a handoff
-        reading = Collected(gaps=(Gap(source=source.kind, topic=source.topic, error=_explain(error, deadline)),))
+        reading = Collected(gaps=(Gap(source=source.kind, topic=source.topic, error=explain(error, deadline)),))
+    gaps = reported(reading.gaps, source.server, job)
     reading = job.redactor.facts(reading)
+    # The second read finds a history's server by this name.
+    histories = tuple(history.model_copy(update={"server": source.server}) for history in reading.histories)
+    return reading.model_copy(update={"histories": histories, "gaps": gaps})
+
+
+def reported(gaps: Iterable[Gap], server: str, job: Job) -> tuple[Gap, ...]:
     # Shortened only after redaction, which could not recognise half a credential.
-    gaps = (
-        gap.model_copy(update={"server": source.server, "error": gap.error[:_LONGEST_ERROR]}) for gap in reading.gaps
-    )
-    return reading.model_copy(update={"gaps": tuple(gaps)})
+    redacted = job.redactor.facts(tuple(gaps))
+    return tuple(gap.model_copy(update={"server": server, "error": gap.error[:_LONGEST_ERROR]}) for gap in redacted)
 
 
-def _explain(error: Exception, deadline: Deadline) -> str:
+def explain(error: Exception, deadline: Deadline) -> str:
     if isinstance(error, HandoffError):
         return describe(error)
     if isinstance(error, TimeoutError):

@@ -110,7 +110,7 @@ class Http:
         except (httpx.InvalidURL, ValueError):  # its text quotes the address, which may hold a password
             raise SourceError("InvalidURL", "the address cannot be used", remedy="Check the url.") from None
         self.origin = f"{self._url.scheme}://{self._url.netloc.decode()}"
-        self._params = connection.params
+        self.params = connection.params
         self._client = httpx.Client(
             headers=_headers(connection, headers or {}),
             auth=(connection.username, connection.password or "") if connection.username else None,
@@ -162,7 +162,7 @@ class Http:
         # The raw path, because a proxy's prefix may hold an encoded slash.
         prefix = self._url.raw_path.partition(b"?")[0].decode().rstrip("/")
         url = self._url.copy_with(path=prefix + path) if path else self._url
-        return url.copy_merge_params({**self._params, **(params or {})}) if self._params or params else url
+        return url.copy_merge_params({**self.params, **(params or {})}) if self.params or params else url
 
     def _wait_after(self, error: BaseException, *, repeatable: bool) -> bool | float:
         """Whether to try again or, as a number, after how many seconds. No wait outlasts the deadline."""

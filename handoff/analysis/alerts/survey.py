@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from copy import copy as shallow_copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -59,6 +60,19 @@ class Survey:
         self.copies = [copy for alert in self.ours for copy in self._copies_of(alert)]
         self.index = LabelIndex([copy.labels for copy in self.copies])
 
+    def of(self, evidence: Evidence) -> "Survey":
+        """For evidence that has gained its context and nothing else. Joining a storm's alerts again is costly."""
+        survey = shallow_copy(self)
+        survey.evidence = evidence
+        return survey
+
+    @cached_property
+    def visible(self) -> list[Joined]:
+        """In scope and not hidden."""
+        policy = self.evidence.policy
+        hidden = {name for name in {a.name for a in self.ours} if name in ALWAYS_HIDDEN or policy.hides(name)}
+        return [alert for alert in self.ours if alert.name not in hidden]
+
     @cached_property
     def covers(self) -> list[Cover]:
         """Each silence once, soonest ending first."""
@@ -87,14 +101,11 @@ class Survey:
     def alerts(self) -> dict[Joined, Alert]:
         """Those in scope and not hidden, by name and then by labels."""
         policy = self.evidence.policy
-        hidden = {name for name in {a.name for a in self.ours} if name in ALWAYS_HIDDEN or policy.hides(name)}
         critical = {severity.casefold() for severity in policy.critical_severities}
         annotator = Annotator(self.histories, self.evidence)
         acknowledgements = {cover.silence.id for cover in self.covers if cover.silence.is_acknowledgement}
         alerts = {}
-        for joined in self.ours:
-            if joined.name in hidden:
-                continue
+        for joined in self.visible:
             positions = self.positions.get(joined, [])
             state, suppressed_by = self._state(joined, positions)
             severity = joined.labels.get("severity") or joined.labels.get("sloth_severity", "")

@@ -12,7 +12,7 @@ from handoff.domain.evidence import Collected, Gap, Policy
 from handoff.domain.prometheus import AlertHistory, AlertSeries, Episode
 from handoff.domain.shifts import Window
 from handoff.sources.prometheus.blind import WATCHDOG, Inspector, Sight, may_be_in_scope
-from handoff.sources.prometheus.promql import Store, millis
+from handoff.sources.prometheus.promql import RAW_RESOLUTION, Store, millis
 from handoff.sources.prometheus.samples import read_traces
 from handoff.sources.prometheus.series import FIRING, Key, key_of, name_of, select
 from handoff.sources.prometheus.status import Status, read_status
@@ -27,14 +27,12 @@ _LEAD_IN = 20 * MINUTE
 _LOOK_BACK = (6 * HOUR, 48 * HOUR, 14 * 24 * HOUR)
 _MOST_LOOKS = 12
 _JUST_STARTED = 10 * MINUTE
-# Thanos may otherwise answer from downsampled blocks.
-_DEFAULT_PARAMS = {"max_source_resolution": "0s"}
 
 
 def read(settings: PrometheusSettings, window: Window, job: Job) -> Collected:
     with Http(settings) as http:
         status = read_status(Store(http))
-        store = Store(http, {name: value for name, value in _DEFAULT_PARAMS.items() if name not in settings.params})
+        store = Store(http, RAW_RESOLUTION)
         history = _AlertReader(store, status, window, job.config.policy, alone=not job.config.alertmanager)
         partial = store.partial_gaps("history")
         history.date_carried_alerts()

@@ -10,12 +10,15 @@ from typing import Any, TypeVar
 
 from handoff.domain.errors import SourceError
 from handoff.domain.evidence import Gap, Topic
+from handoff.domain.matchers import Matcher
 from handoff.system.http import Http, Reply
 
 T = TypeVar("T")
 R = TypeVar("R")
 Row = dict[str, Any]  # "metric", with "value" or "values"
 
+# Thanos may otherwise answer from downsampled blocks.
+RAW_RESOLUTION = {"max_source_resolution": "0s"}
 # The store may be struggling already: a few requests at a time hide latency without adding to its trouble.
 _AT_ONCE = 3
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -25,8 +28,9 @@ class Store:
     """Times are datetimes or epoch milliseconds."""
 
     def __init__(self, http: Http, defaults: Mapping[str, str] | None = None) -> None:
+        """`defaults` go with every query, unless the config's `params` say otherwise."""
         self._http = http
-        self._defaults = defaults or {}
+        self._defaults = {name: value for name, value in (defaults or {}).items() if name not in http.params}
         self.warnings: list[str] = []  # any of these means that a reply may have been partial
 
     def query(self, expression: str, at: datetime | int, *, attempts: int = 0) -> list[Row]:
@@ -117,6 +121,10 @@ def one_of(label: str, values: Iterable[str]) -> str:
     # Only what RE2 needs is escaped: Prometheus looks a plain list of choices up in its index.
     escaped = (re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", choice) for choice in choices)
     return f"{name}=~{_quoted('|'.join(escaped))}"
+
+
+def as_matcher(matcher: Matcher) -> str:
+    return f"{_name(matcher.name)}{matcher.op}{_quoted(matcher.value)}"
 
 
 def _name(label: str) -> str:

@@ -1,7 +1,7 @@
 """How the series of alerts are named, and asked for in pieces that a store will answer."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from handoff.analysis.alerts.episodes import MINUTE
@@ -17,6 +17,7 @@ STATE = "ALERTS_FOR_STATE"
 _LONGEST_MATCHERS = 2_000
 _LONGEST_VALUE = 200
 _SHORTEST_SLICE = MINUTE
+_MOST_CHUNKS = 12
 
 
 def key_of(row: Row) -> Key:
@@ -57,6 +58,20 @@ def sliced(
         yield from sliced(store, before, after, middle, end, attempts=1)
     else:
         yield from ((row, start, end) for row in rows)
+
+
+def chunks(values: Iterable[str]) -> list[list[str]]:
+    """The values in groups that each fit into one matcher. What is too long, or beyond a dozen groups, is left out."""
+    groups: list[list[str]] = []
+    room = 0
+    for value in values:
+        if (size := _size(value)) <= _LONGEST_MATCHERS:
+            if size > room:
+                groups.append([])
+                room = _LONGEST_MATCHERS
+            groups[-1].append(value)
+            room -= size
+    return groups[:_MOST_CHUNKS]
 
 
 def batches(keys: Sequence[Key], counts: Mapping[Key, int], most: int) -> Iterator[tuple[str, list[Key]]]:

@@ -1,0 +1,154 @@
+"""What is worth asking each store, once the team's alerts are known. `sources/context` asks it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from handoff.analysis.alerts.join import Joined
+from handoff.analysis.alerts.survey import Survey
+from handoff.domain.base import Labels, Span
+from handoff.domain.evidence import Policy
+from handoff.domain.shifts import Window
+
+# The last week is asked about for names with this many alerts in all, the names with the fewest first.
+MOST_ALERTS = 300
+# Of each kind: pods, jobs and hosts.
+MOST_MENTIONS = 300
+
+_MEASURES_A_NODE = re.compile(r"exporter|kube-state-metrics")
+_PORT = re.compile(r"\[(.+)\](?::\d+)?|([^:]+):\d+")
+
+
+class Mention(NamedTuple):
+    """A thing that an alert names. An empty cluster or namespace is unknown."""
+
+    cluster: str
+    namespace: str
+    name: str
+
+
+class Asked(NamedTuple):
+    alert: Joined
+    cluster: str
+    stored: Labels | None  # its labels as this store has them; None: only Alertmanager knows it
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """The questions for one store."""
+
+    server: str
+    window: Window
+    policy: Policy
+    external_labels: Labels
+    alerts: tuple[Asked, ...]
+
+    def cluster_of(self, labels: Mapping[str, str]) -> str:
+        """The cluster of one of the store's series."""
+        return self.policy.cluster_of({**self.external_labels, **labels}) or self._only_cluster
+
+    @cached_property
+    def clusters(self) -> frozenset[str]:
+        return frozenset(asked.cluster for asked in self.alerts)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The alert names whose last week matters."""
+        counts = Counter(asked.alert.labels.get("alertname", "") for asked in self.alerts)
+        names, total = [], 0
+        for name in sorted(filter(None, counts), key=lambda name: (counts[name], name)):
+            if (total := total + counts[name]) <= MOST_ALERTS:
+                names.append(name)
+        return tuple(names)
+
+    @cached_property
+    def pods(self) -> dict[Mention, Span]:
+        """Each with the time in which its alerts were pending or firing."""
+        return self._mentions("pod", "exported_pod")
+
+    @cached_property
+    def jobs(self) -> dict[Mention, Span]:
+        return self._mentions("job_name")
+
+    @cached_property
+    def hosts(self) -> dict[Mention, set[datetime]]:
+        """Names and addresses that may be a node's, each with when an alert about the host itself last began."""
+        hosts: dict[Mention, set[datetime]] = {}
+        for alert, cluster, _ in self._rarest_first:
+            for host in hosts_named(alert.labels):
+                if (mention := Mention(cluster, "", host)) in hosts or len(hosts) < MOST_MENTIONS:
+                    began = hosts.setdefault(mention, set())
+                    if _is_about_its_host(alert.labels):
+                        began.add(alert.episodes[-1].pending_since or alert.episodes[-1].start)
+        return hosts
+
+    def _mentions(self, *names: str) -> dict[Mention, Span]:
+        found: dict[Mention, Span] = {}
+        for alert, cluster, _ in self._rarest_first:
+            for name in filter(alert.labels.get, names):
+                mention = Mention(cluster, _namespace_of(name, alert.labels), alert.labels[name])
+                if mention in found or len(found) < MOST_MENTIONS:
+                    first, last = alert.episodes[0], alert.episodes[-1]
+                    span = Span(first.pending_since or first.start, last.end or self.window.now)
+                    other = found.get(mention, span)
+                    found[mention] = Span(min(span.start, other.start), max(span.end, other.end))
+        return found
+
+    @cached_property
+    def _rarest_first(self) -> list[Asked]:
+        """So that one name with a thousand alerts does not use up a cap."""
+        counts = Counter(asked.alert.name for asked in self.alerts)
+        return sorted(self.alerts, key=lambda asked: counts[asked.alert.name])
+
+    @cached_property
+    def _only_cluster(self) -> str:
+        """vmalert writes its external labels into the alerts, and so names a cluster that no other series does."""
+        clusters = {asked.cluster for asked in self.alerts if asked.stored is not None}
+        return clusters.pop() if len(clusters) == 1 else ""
+
+
+def inquiries(survey: Survey) -> list[Inquiry]:
+    """One for each store that was read and may know of the team's alerts."""
+    evidence = survey.evidence
+    asked: list[list[Asked]] = [[] for _ in survey.histories]
+    for alert in survey.visible:
+        cluster = evidence.policy.cluster_of(alert.labels)
+        stored = {position: series.labels for position, series in alert.series}
+        for position in stored or range(len(asked)):
+            asked[position].append(Asked(alert, cluster, stored.get(position)))
+    failed = {gap.server for gap in evidence.gaps if gap.topic == "history" and not gap.partial}
+    return [
+        Inquiry(history.server, evidence.window, evidence.policy, history.external_labels or {}, tuple(alerts))
+        for history, alerts in zip(survey.histories, asked, strict=True)
+        if alerts and history.server not in failed
+    ]
+
+
+def may_be_same(one: str, other: str) -> bool:
+    """Of two clusters or namespaces, either of which may be unknown."""
+    return one == other or not (one and other)
+
+
+def hosts_named(labels: Mapping[str, str]) -> Iterator[str]:
+    if node := labels.get("exported_node") or labels.get("node"):
+        yield node
+    if instance := labels.get("instance"):
+        with_port = _PORT.fullmatch(instance)
+        yield with_port[1] or with_port[2] if with_port else instance
+
+
+def _namespace_of(label: str, labels: Mapping[str, str]) -> str:
+    # A scrape that does not honour labels keeps `pod` and `namespace` for the exporter, and renames the series' own.
+    exporters = label == "pod" and "exported_pod" in labels
+    return ("" if exporters else labels.get("exported_namespace")) or labels.get("namespace", "")
+
+
+def _is_about_its_host(labels: Mapping[str, str]) -> bool:
+    """The kubelet also puts its node on what it measures of pods and volumes."""
+    if "persistentvolumeclaim" in labels or "exported_pod" in labels:
+        return False
+    return "pod" not in labels or bool(_MEASURES_A_NODE.search(f"{labels['pod']} {labels.get('job', '')}"))
