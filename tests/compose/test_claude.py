@@ -67,7 +67,7 @@ def test_the_sdk_is_not_imported_unless_a_call_may_be_made(api):
     program = f"""
 import sys
 from handoff import analysis, compose
-from handoff.compose.prompt import show_prompt
+from handoff.compose.model.prompt import show_prompt
 from tests.support import facts
 from tests.support.model_shift import busy_shift, job
 busy, keyed = analysis.analyse(busy_shift()), job({api.environ!r})

@@ -109,8 +109,10 @@ def test_a_mangled_reply_gives_facts_or_a_gap(tmp_path, httpserver, service):
         fake.interfere = lambda _, response: Response(body) if len(fake.requests) == position + 1 else response
         return collect(tmp_path, toml)
 
+    # A store is first asked for its config and which label names it takes, and need not answer either.
+    first = 2 if service is prometheus else 0
     for nonsense in (b"", b"<html>Sign in</html>", b"null", b'{"error": "no"}'):
-        assert read_with(0, nonsense).gaps, "nonsense must not pass for an empty list"
+        assert read_with(first, nonsense).gaps, "nonsense must not pass for an empty list"
 
     @settings(max_examples=40)
     @given(st.data())
