@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from handoff.analysis.alerts.graphs import Graphs
@@ -33,6 +34,13 @@ class Annotations(NamedTuple):
     graph_url: str | None
 
 
+class _Agreed(NamedTuple):
+    """What the rules that may have made an alert have in common. Anything else might be another rule's."""
+
+    templates: Labels
+    expression: str
+
+
 class Annotator:
     def __init__(self, histories: Sequence[AlertHistory], evidence: Evidence) -> None:
         self._graphs = Graphs(histories, evidence)
@@ -40,31 +48,47 @@ class Annotator:
         for position, history in enumerate(histories):
             for rule in history.rules:
                 self._rules[position, rule.name].append(rule)
+        # A storm has many alerts and few rules. Only the labels that rules fix can tell these apart.
+        self._fixed = {
+            key: sorted({name for rule in rules for name in rule.labels}) for key, rules in self._rules.items()
+        }
+        self._agreed: dict[tuple[object, ...], _Agreed | None] = {}
 
     def describe(self, alert: Joined) -> Annotations:
-        rules = self._rules_of(alert)
-        summary = _first_line(_texts(alert, rules, SUMMARY_ANNOTATIONS))
-        description = _first_line(_texts(alert, rules, DESCRIPTION_ANNOTATIONS))
-        runbooks = [text.strip() for text in _texts(alert, rules, RUNBOOK_ANNOTATIONS) if UNKNOWN not in text]
-        return Annotations(
-            summary=summary,
-            description="" if description.casefold().rstrip(".。") in summary.casefold() else description,
-            runbook_url=next(filter(_WEB_ADDRESS.fullmatch, runbooks), None),
-            runbook_path=next(filter(None, map(runbook_path, runbooks)), None),
-            graph_url=self._graphs.of(alert, rules),
-        )
+        templates, expression = self._rule_of(alert)
+        summary = _first_line(_texts(alert, templates, SUMMARY_ANNOTATIONS))
+        description = _first_line(_texts(alert, templates, DESCRIPTION_ANNOTATIONS))
+        if description.casefold().rstrip(".。") in summary.casefold():
+            description = ""
+        url, path = _runbook(*_texts(alert, templates, RUNBOOK_ANNOTATIONS))
+        return Annotations(summary, description, url, path, self._graphs.of(alert, expression))
 
-    def _rules_of(self, alert: Joined) -> list[Rule]:
-        """One name can belong to several rules, such as a page and a ticket. Their fixed labels tell them apart."""
+    def _rule_of(self, alert: Joined) -> _Agreed:
         for position, series in alert.series:
-            fitting = [rule for rule in self._rules.get((position, alert.name), ()) if _fits(rule, series.labels)]
-            if fitting:
-                most = max(len(rule.labels) for rule in fitting)
-                return [rule for rule in fitting if len(rule.labels) == most]
-        return []
+            named = position, alert.name
+            key = (named, *map(series.labels.get, self._fixed.get(named, ())))
+            if key not in self._agreed:
+                self._agreed[key] = _agreed(self._rules.get(named, ()), series.labels)
+            if agreed := self._agreed[key]:
+                return agreed
+        return _Agreed({}, "")
 
 
-def _texts(alert: Joined, rules: Sequence[Rule], names: tuple[str, ...]) -> Iterator[str]:
+def _agreed(rules: Sequence[Rule], labels: Labels) -> _Agreed | None:
+    """One name can belong to several rules, such as a page and a ticket. Their fixed labels tell them apart."""
+    if not (fitting := [rule for rule in rules if _fits(rule, labels)]):
+        return None
+    most = max(len(rule.labels) for rule in fitting)
+    first, *others = (rule for rule in fitting if len(rule.labels) == most)
+    shared = set(first.annotations.items()).intersection(*(rule.annotations.items() for rule in others))
+    return _Agreed(dict(shared), first.expression if all(r.expression == first.expression for r in others) else "")
+
+
+def _fits(rule: Rule, labels: Labels) -> bool:
+    return all("{{" in value or labels.get(name, value) == value for name, value in rule.labels.items())
+
+
+def _texts(alert: Joined, templates: Labels, names: tuple[str, ...]) -> Iterator[str]:
     sent = set()
     for name in names:
         for _, live in alert.live:
@@ -72,16 +96,23 @@ def _texts(alert: Joined, rules: Sequence[Rule], names: tuple[str, ...]) -> Iter
                 sent.add(name)
                 yield text
     for name in names:
-        # Rules that cannot be told apart must agree, or the text might be another rule's.
-        templates = {rule.annotations.get(name, "") for rule in rules}
-        if len(templates) == 1 and name not in sent and (template := templates.pop()):
-            yield expand(template, alert.labels)
+        if name in templates and name not in sent:
+            yield expand(templates[name], alert.labels)
 
 
 def _first_line(texts: Iterator[str]) -> str:
-    lines = (one_line(without_label_dump(text), _LONGEST_TEXT) for text in texts)
-    return next((line for line in lines if any(map(str.isalnum, line))), "")
+    return next(filter(None, map(_line, texts)), "")
 
 
-def _fits(rule: Rule, labels: Labels) -> bool:
-    return all("{{" in value or labels.get(name, value) == value for name, value in rule.labels.items())
+@lru_cache(maxsize=1024)
+def _line(text: str) -> str:
+    """Empty if it has no letter or digit."""
+    line = one_line(without_label_dump(text), _LONGEST_TEXT)
+    return line if any(map(str.isalnum, line)) else ""
+
+
+@lru_cache(maxsize=1024)
+def _runbook(*annotations: str) -> tuple[str | None, str | None]:
+    """The first web address, and the first path in the repository."""
+    whole = [text.strip() for text in annotations if UNKNOWN not in text]
+    return next(filter(_WEB_ADDRESS.fullmatch, whole), None), next(filter(None, map(runbook_path, whole)), None)

@@ -11,7 +11,7 @@ import promql_parser
 
 from handoff.analysis.alerts.join import Joined
 from handoff.domain.evidence import Evidence
-from handoff.domain.prometheus import AlertHistory, Rule
+from handoff.domain.prometheus import AlertHistory
 from handoff.domain.text import LONGEST_URL
 from handoff.system.redact import MASK
 
@@ -42,16 +42,14 @@ class Graphs:
         hours = ceil((end - since).total_seconds() / 3600)
         self._shift = (("g0.range_input", f"{hours}h"), ("g0.end_input", f"{end:%Y-%m-%d %H:%M:%S}"))
 
-    def of(self, alert: Joined, rules: Sequence[Rule]) -> str | None:
-        """`rules` are those that may have made it."""
+    def of(self, alert: Joined, expression: str) -> str | None:
+        """`expression` is its rule's, if that is known."""
         for _, live in alert.live:
             if url := _from_generator(live.generator_url, alert.name):
                 return url
         cluster = self._policy.cluster_of(alert.labels)
         for position, _ in alert.series:
             if page := self._histories[position].graph_pages.get(cluster):
-                expressions = {rule.expression for rule in rules}
-                expression = expressions.pop() if len(expressions) == 1 else ""
                 return _graph(page, expression, alert.name, () if alert.live else self._shift)
         return None
 

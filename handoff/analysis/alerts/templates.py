@@ -44,6 +44,7 @@ class _Action(NamedTuple):
     variable: str
     declares: bool
     pipeline: Pipeline | None
+    label: str  # the name, if it only prints a label, as most actions do
     text: str  # what follows it, up to the next action
 
 
@@ -70,7 +71,8 @@ def expand(template: str, labels: Mapping[str, str]) -> str:
         elif action.variable:
             _assign(action, blocks)
         elif blocks[-1].printing:
-            value = _evaluate(action.pipeline, blocks)
+            is_plain = action.label and _owner("$labels", blocks).variables["$labels"] is labels
+            value = labels.get(action.label) if is_plain else _evaluate(action.pipeline, blocks)
             printed.append(value if type(value) is str else UNKNOWN)
         if blocks[-1].printing:
             printed.append(action.text)
@@ -199,7 +201,8 @@ def _action(marked: str, text: str) -> _Action:
         variable, operator, source = assignment[1], assignment[2], source[assignment.end() :]
     tokens = _TOKEN.findall(source)
     pipeline = _pipeline(iter(tokens)) if tokens.count("(") <= _DEEPEST else None
-    return _Action(keyword, variable, operator == ":=", pipeline, text)
+    label = match[1] if (match := re.fullmatch(r"\$labels\.(\w+)", source)) else ""
+    return _Action(keyword, variable, operator == ":=", pipeline, label, text)
 
 
 def _pipeline(tokens: Iterator[str]) -> Pipeline:
