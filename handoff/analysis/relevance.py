@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from handoff.analysis.alerts.heartbeats import WATCHDOG, heartbeat_names
 from handoff.analysis.alerts.join import Joined
 from handoff.analysis.alerts.survey import Survey
 from handoff.analysis.inquiry import hosts_named, may_be_same
@@ -24,11 +25,13 @@ def relevant(evidence: Evidence, findings: Findings) -> Evidence:
     names = {alert.name for alert in findings.alerts}
     listed = {silence.id for silence in findings.silences}
     listed |= {c.silence.id for c in survey.covers if c.copies or survey.index.select(c.silence.matchers)}
+    heartbeats = tuple(sorted(heartbeat_names(survey.histories) & {alert.name for alert in survey.ours} - {WATCHDOG}))
     histories = tuple(
         history.model_copy(
             update={
                 "series": tuple(series for series in history.series if id(series) in kept),
                 "rules": tuple(rule for rule in history.rules if rule.name in names),
+                "heartbeat_labels": {"alertname": heartbeats} if heartbeats else {},
             }
         )
         for history in survey.histories  # with the external labels that other teams' alerts may have revealed
@@ -41,7 +44,7 @@ def relevant(evidence: Evidence, findings: Findings) -> Evidence:
                 "routing": _used(state.routing, [copy.labels for copy in survey.copies if copy.server == server]),
             }
         )
-        for server, state in enumerate(evidence.alertmanagers)
+        for server, state in enumerate(survey.alertmanagers)
     )
     keys = set(map(runbook_key, names))
     runbooks = tuple(runbook for runbook in evidence.runbooks if runbook_key(runbook.alert) in keys)
@@ -105,7 +108,11 @@ def _needed(survey: Survey) -> set[Joined]:
 
 
 def _used(routing: Routing | None, label_sets: Sequence[Labels]) -> Routing | None:
-    return routing and routing.model_copy(update={"route": _pruned(routing.route, label_sets)})
+    """Which receivers page stays as it was decided, from the whole tree."""
+    if routing is None:
+        return None
+    pruned = _pruned(routing.route, label_sets)
+    return routing.model_copy(update={"route": pruned, "integrations": {}, "by_default": False})
 
 
 def _pruned(route: Route, label_sets: Sequence[Labels]) -> Route:

@@ -8,6 +8,6 @@ class AlertmanagerSettings(Connection):
     name: str = ""
     """Tells several servers apart."""
     paging_receivers: tuple[str, ...] | None = None
-    """The receivers that wake someone. By default, those with a pager or webhook integration."""
+    """The receivers that wake someone. By default, those with a pager, or where none has one, all in use."""
     web_url: OptionalUrl = None
     """Where people open this Alertmanager, for links to silences. By default, `url`."""

@@ -40,10 +40,12 @@ class Config(Section):
     lead: Duration = Field("30m", validate_default=True)
     """A shift's handoff is due this long before it ends."""
     critical_severities: tuple[str, ...] = _DEFAULTS["critical_severities"].default
+    severity_labels: tuple[str, ...] = _DEFAULTS["severity_labels"].default
+    """The labels that give an alert's severity. It is critical if any of them has one of `critical_severities`."""
     replica_labels: tuple[str, ...] = _DEFAULTS["replica_labels"].default
     """Labels that only tell the servers of a highly available pair apart."""
     hidden_alerts: tuple[str, ...] = ()
-    """Names or globs of alerts to leave out, besides Watchdog and InfoInhibitor."""
+    """Names or globs of alerts to leave out, besides heartbeats such as Watchdog, and InfoInhibitor."""
     service_labels: tuple[str, ...] = _DEFAULTS["service_labels"].default
     """The labels that are compared with a deployed app's name."""
     cluster_labels: tuple[str, ...] = _DEFAULTS["cluster_labels"].default

@@ -92,6 +92,9 @@ class Routing(Frozen):
     paging_receivers: tuple[str, ...]
     time_intervals: dict[str, tuple[Period, ...]] = {}  # one that could not be read is absent
     inhibit_rules: tuple[InhibitRule, ...] = ()
+    unsure_receivers: tuple[str, ...] = ()  # they may page
+    integrations: dict[str, tuple[str, ...]] = {}  # by receiver: "pagerduty", "slack", ...
+    by_default: bool = False  # nobody named the paging receivers, so analysis decides from `integrations`
 
 
 class AlertmanagerState(Frozen):

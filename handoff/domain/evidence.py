@@ -45,7 +45,7 @@ class Policy(Frozen):
     scope: tuple[Matcher, ...] = ()
     critical_severities: tuple[str, ...] = ("critical", "page")
     replica_labels: tuple[str, ...] = ("replica", "prometheus_replica")
-    hidden_alerts: tuple[str, ...] = ()  # names or globs, besides Watchdog and InfoInhibitor
+    hidden_alerts: tuple[str, ...] = ()  # names or globs, besides heartbeats and InfoInhibitor
     service_labels: tuple[str, ...] = ("service", "app", "job", "deployment", "namespace")
     services: dict[str, tuple[str, ...]] = {}  # app -> other label values that mean it
     actions: dict[str, str] = {}  # alert name or glob -> what to do
@@ -59,6 +59,15 @@ class Policy(Frozen):
         "environment",
     )
     subject_labels: tuple[str, ...] = ()
+    severity_labels: tuple[str, ...] = ("severity", "sloth_severity")
+
+    def severity_of(self, labels: Mapping[str, str]) -> str:
+        """A critical one before any other: Sloth's `page` stands beside whatever a team calls `severity`."""
+        values = [labels[name] for name in self.severity_labels if labels.get(name)]
+        return next(filter(self.is_critical, values), values[0] if values else "")
+
+    def is_critical(self, severity: str) -> bool:
+        return severity.casefold() in map(str.casefold, self.critical_severities)
 
     def cluster_of(self, labels: Mapping[str, str]) -> str:
         return next((labels[name] for name in self.cluster_labels if labels.get(name)), "")

@@ -24,6 +24,7 @@ Reason = Literal[
     "not_due",
     "acknowledged",
     "unrouted",
+    "unsure_receiver",
     "muted",
     "inhibited",
     "resolved",

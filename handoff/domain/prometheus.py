@@ -37,6 +37,7 @@ class AlertHistory(Frozen):
     external_labels: Labels | None = None  # None: the server does not say
     graph_pages: dict[str, str] = {}  # by cluster, where people see its graphs; analysis learns it from live alerts
     blind: tuple[Span, ...] = ()
+    heartbeat_labels: dict[str, tuple[str, ...]] = {}  # values that only rules which cannot stop firing give
 
 
 class SloReading(Frozen):

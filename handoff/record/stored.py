@@ -116,6 +116,7 @@ class AlertHistory(Stored):
     external_labels: Labels | None = None
     graph_pages: dict[str, str] = {}
     blind: tuple[Span, ...] = ()
+    heartbeat_labels: dict[str, tuple[str, ...]] = {}
 
 
 class SloReading(Stored):
@@ -200,6 +201,9 @@ class Routing(Stored):
     paging_receivers: tuple[str, ...]
     time_intervals: dict[str, tuple[Period, ...]] = {}
     inhibit_rules: tuple[InhibitRule, ...] = ()
+    unsure_receivers: tuple[str, ...] = ()
+    integrations: dict[str, tuple[str, ...]] = {}
+    by_default: bool = False
 
 
 class AlertmanagerState(Stored):
@@ -400,6 +404,7 @@ class Policy(Stored):
         "environment",
     )
     subject_labels: tuple[str, ...] = ()
+    severity_labels: tuple[str, ...] = ("severity", "sloth_severity")
 
 
 class Evidence(Stored):

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from handoff import sources
+from handoff.analysis.alerts.receivers import ReceiverVerdict, Why, judge_receivers
 from handoff.compose.model.claude import probe
 from handoff.config.job import Job
 from handoff.domain.checks import Check
@@ -20,6 +21,17 @@ from handoff.tools.scaffold.workflows import command_line, installed
 from handoff.words.english import count
 
 _UNREACHABLE = ("ConnectError", "ConnectTimeout", "Timeout")
+_RECEIVERS: dict[Why, str] = {
+    "pager": "Pages, as it has a pager",
+    "no_pager": "Pages, as no receiver in use has a pager",
+    "named": "Pages, as paging_receivers names it",
+    "webhook": "May page, as nothing says what is behind it",
+    "chat": "Does not page, as it only sends messages and another has a pager",
+    "heartbeat": "Does not page, as only a heartbeat reaches it",
+    "empty": "Does not page, as it sends nothing",
+    "unused": "Does not page, as no route uses it",
+    "not_named": "Does not page, as paging_receivers does not name it",
+}
 
 
 def examine(job: Job, config_path: Path | None, *, use_model: bool = True) -> list[Check]:
@@ -55,7 +67,11 @@ def _sources(job: Job) -> Iterator[Check]:
     config = job.config
     window = config.schedule.window(config.schedule.due(job.now), job.now)
     readings = sources.read_all(job, window)
+    histories = [history for _, reading in readings for history in reading.histories]
     for planned, reading in readings:
+        verdicts = {}
+        for state in reading.alertmanagers:
+            verdicts = judge_receivers(state, histories, config.policy)
         source = planned.source
         if source.topic == "budgets":
             name = f"slo {planned.settings.name or planned.settings.kind}"
@@ -68,8 +84,10 @@ def _sources(job: Job) -> Iterator[Check]:
             remedy = "Try its queries in Prometheus, and check their labels."
             yield Check(name=name, status="warning", detail=f"{'; '.join(problems).rstrip('.')}.", remedy=remedy)
         else:
-            detail = " ".join([f"{_found(source.topic, reading, window)}.", *reading.remarks])
+            detail = " ".join([f"{_found(source.topic, reading, window, verdicts)}.", *reading.remarks])
             yield Check(name=name, status="ok", detail=detail)
+        if verdicts:
+            yield _receivers(f"receivers {source.server}".strip(), verdicts)
     for key, loss in (
         ("prometheus", "alerts that have resolved are left out"),
         ("alertmanager", "silences and the page forecast are left out"),
@@ -103,14 +121,14 @@ def _gaps(job: Job, name: str, gaps: tuple[Gap, ...]) -> Check:
     )
 
 
-def _found(topic: Topic, reading: Collected, window: Window) -> str:
+def _found(topic: Topic, reading: Collected, window: Window, verdicts: dict[str, ReceiverVerdict]) -> str:
     if topic == "history":
         series = count(sum(len(history.series) for history in reading.histories), "alert")
         return f"{series} in {window.shift.id}, before `scope` is applied"
     if topic == "live":
         alerts = count(sum(len(state.alerts) for state in reading.alertmanagers), "alert")
         silences = sum(silence.ends_at > window.now for state in reading.alertmanagers for silence in state.silences)
-        paging = [name for state in reading.alertmanagers if state.routing for name in state.routing.paging_receivers]
+        paging = [name for name, verdict in verdicts.items() if verdict.pages]
         return f"{alerts} and {count(silences, 'silence')}; receivers that page: {', '.join(paging) or 'none known'}"
     size, noun = {
         "budgets": (len(reading.slos), "objective"),
@@ -119,6 +137,15 @@ def _found(topic: Topic, reading: Collected, window: Window) -> str:
         "runbooks": (len({runbook.path for runbook in reading.runbooks}), "runbook"),
     }.get(topic, (len(reading.engineers), "staffed shift"))
     return f"Read {count(size, noun)}"
+
+
+def _receivers(name: str, verdicts: dict[str, ReceiverVerdict]) -> Check:
+    by_reason = {why: [each for each, verdict in verdicts.items() if verdict.why == why] for why in _RECEIVERS}
+    detail = " ".join(f"{_RECEIVERS[why]}: {', '.join(names)}." for why, names in by_reason.items() if names)
+    pages = {verdict.pages for verdict in verdicts.values()}
+    if True in pages and None not in pages:
+        return Check(name=name, status="ok", detail=detail)
+    return Check(name=name, status="warning", detail=detail, remedy="Name those that wake someone in paging_receivers.")
 
 
 def _reviewers(window: Window) -> Check:

@@ -68,3 +68,18 @@ def test_a_gap_does_not_hide_what_was_seen():
 def test_an_alert_of_unknown_routing_is_never_quiet():
     past = history(series("A", "10:00-10:05"))
     assert [analysed(past, gaps=gaps).character for gaps in ([], [gap("live")])] == ["noisy", "unknown"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "policy", "severity", "character"),
+    [
+        ({"priority": "P1"}, Policy(severity_labels=["priority"], critical_severities=["p1"]), "P1", "incident"),
+        ({"priority": "P3"}, Policy(severity_labels=["priority"], critical_severities=["p1"]), "P3", "noisy"),
+        ({"priority": "P1"}, Policy(critical_severities=["P1"]), "", "noisy"),
+        ({"severity": "pageteam", "sloth_severity": "page"}, Policy(), "page", "incident"),
+        ({"severity": "slack", "sloth_severity": "ticket"}, Policy(), "slack", "noisy"),
+    ],
+)
+def test_an_alert_is_critical_if_any_of_its_severity_labels_says_so(labels, policy, severity, character):
+    found = findings(series("Down", "10:00-", **labels), policy=policy)
+    assert (found.alerts[0].severity, found.character) == (severity, character)

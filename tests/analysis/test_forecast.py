@@ -186,3 +186,17 @@ def test_a_silence_is_in_scope_by_its_alerts_or_by_its_matchers(matchers, listed
 def test_an_alert_under_an_ack_silence_is_acknowledged(comment, acknowledged):
     found = analysed(manager(SILENCED, silences=[silence("alertname=Down", at("19:40"), comment=comment)]))
     assert [(alert.state, alert.acknowledged) for alert in found.alerts] == [("silenced", acknowledged)]
+
+
+@pytest.mark.parametrize(("ack_ends", "other"), [("19:40", "may_page"), ("23:00", "will_not_page")])
+def test_no_silence_of_an_acknowledged_alert_promises_a_page(ack_ends, other):
+    ack = silence("alertname=Down", at(ack_ends), "ack", at("19:25"), comment="ACK! on it")
+    found = findings(DOWN, silences=[until("19:35"), ack]).silences
+    last = found[-1]
+    assert (last.verdict, why(last), last.pages_at) == ("may_page", "its alert is acknowledged and still firing", None)
+    assert verdicts(findings(DOWN, silences=[until("22:00"), ack]))["s1"] == other
+
+
+def test_an_ack_silence_that_ran_out_was_not_extended():
+    ack = silence("alertname=Down", at("20:30"), comment="ACK! on it")
+    assert verdicts(findings(DOWN, silences=[ack], now=at("21:00"))) == {"s1": "will_page"}

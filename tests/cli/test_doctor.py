@@ -181,3 +181,26 @@ def test_a_servers_words_stay_text_and_hold_no_credential_in_the_log_and_the_sum
     assert row.count(" | ") == 3
     assert "##[" not in result.out
     assert "opensesame" not in result.out + result.err + row
+
+
+def test_each_receiver_gets_a_verdict_and_a_reason(doctor, tmp_path):
+    hook = [{"url": nowhere()}]
+    receivers = {
+        "chat": {"slack_configs": [{"api_url": nowhere()}]},
+        "phone": {"pagerduty_configs": [{"url": nowhere(), "routing_key": "none"}]},
+        **{name: {"webhook_configs": hook} for name in ("bot", "snitch", "old")},
+    }
+    routes = [("Down", "phone"), ("Slow", "bot"), ("Watchdog", "snitch")]
+    settings = {
+        "route": {"receiver": "chat", "routes": [{"match": {"alertname": a}, "receiver": to} for a, to in routes]},
+        "receivers": [{"name": name, **integration} for name, integration in receivers.items()],
+    }
+    with Alertmanager(tmp_path / "alertmanager", settings) as server:
+        code, checks = doctor(ALERTMANAGER_URL=server.url)
+
+    assert (code, checks["receivers"]["status"]) == (0, "warning")
+    assert checks["receivers"]["detail"] == (
+        "Pages, as it has a pager: phone. May page, as nothing says what is behind it: bot. "
+        "Does not page, as it only sends messages and another has a pager: chat. "
+        "Does not page, as only a heartbeat reaches it: snitch. Does not page, as no route uses it: old."
+    )

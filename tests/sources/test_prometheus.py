@@ -73,6 +73,8 @@ def past():
         # Watchdog has a hole.
         alert("Watchdog", (at("07:00", 3), at("13:00", 3)), (at("13:30", 3), at("20:00", 3)), **BARE),
         alert("Across", (at("12:00", 3), at("13:00", 3)), (at("13:30", 3), at("15:00", 3)), **BARE),
+        # So has an alert of another name.
+        alert("Alive", (at("07:00", 29), at("13:00", 29)), (at("13:30", 29), at("20:00", 29)), **BARE),
         # One of a pair has a hole.
         alert("Watchdog", (at("07:00", 4), at("13:00", 4)), (at("13:30", 4), at("20:00", 4)), replica="0"),
         alert("Watchdog", (at("07:00", 4), at("20:00", 4)), replica="1"),
@@ -212,6 +214,18 @@ def test_external_labels_and_the_rules_of_alerts_that_fired_are_kept(prometheus)
         (history,) = collect(proxy, window(NOW)).histories
     assert history.external_labels == {"cluster": "prod"}
     assert [(each.name, each.annotations) for each in history.rules] == [("DiskFull", rules[0]["annotations"])]
+
+
+@pytest.mark.parametrize(
+    ("query", "gaps"),
+    [
+        ("vector(1)", ["Blind: alerts may be missing for 30 min (13:00–13:30): Alive was not firing"]),
+        ("vector(1) unless x", []),
+    ],
+)
+def test_a_hole_in_any_heartbeat_is_a_gap(prometheus, query, gaps):
+    with StoreProxy(prometheus, with_rules(rule("Alive", query=query))) as proxy:
+        assert [gap.error for gap in on(proxy, 29).gaps] == gaps
 
 
 def test_a_rule_error_is_one_episode_and_a_gap(prometheus):

@@ -32,7 +32,7 @@ def wait_for_samples(server, name, count=3):
 
 
 def test_a_restart_in_the_middle_of_an_alert_is_one_episode_and_a_gap(tmp_path):
-    rules = group({"alert": "Down", "expr": "vector(1)"}, {"alert": "Held", "expr": "vector(1)", "for": "2s"})
+    rules = group({"alert": "Down", "expr": "absent(cure)"}, {"alert": "Held", "expr": "absent(cure)", "for": "2s"})
     with Prometheus(tmp_path, rule_groups=rules) as server:
         wait_for_samples(server, "Held")
         server.stop()
@@ -66,7 +66,7 @@ def test_a_rule_that_starts_to_fail_has_not_recovered(tmp_path):
 
 
 def test_what_vmalert_writes_and_what_it_sends_are_one_alert_with_its_history(tmp_path):
-    rules = group({"alert": "Down", "expr": "vector(1)", "labels": {"severity": "critical"}})
+    rules = group({"alert": "Down", "expr": "vector(1) unless cure", "labels": {"severity": "critical"}})
     store, manager = VictoriaMetrics(tmp_path / "store"), Alertmanager(tmp_path / "alertmanager")
     vmalert = Vmalert(tmp_path / "vmalert", store, manager, rules, ["-external.label=cluster=prod"])
     store.flags = [f"-vmalert.proxyURL={vmalert.url}", "-search.latencyOffset=1ms"]
@@ -83,3 +83,15 @@ def test_what_vmalert_writes_and_what_it_sends_are_one_alert_with_its_history(tm
     assert alert.labels == {"alertname": "Down", "alertgroup": "live", "cluster": "prod", "severity": "critical"}
     assert (alert.state, alert.has_history, [episode.end for episode in alert.episodes]) == ("firing", True, [None])
     assert [gap.error for gap in found.gaps] == []
+
+
+def test_a_real_rule_that_cannot_stop_is_hidden_and_one_that_can_is_not(tmp_path):
+    expressions = {"Vector": "vector(1)", "Number": "1", "Unless": "vector(1) unless cure"}
+    rules = group(
+        *({"alert": name, "expr": expr, "labels": {"severity": "critical"}} for name, expr in expressions.items())
+    )
+    with Prometheus(tmp_path, rule_groups=rules) as server:
+        wait_for_samples(server, "Unless")
+        evidence = collect(server, until_now())
+    assert len(evidence.histories[0].series) == 3
+    assert list(analysis.analyse(evidence).groups) == ["Unless"]

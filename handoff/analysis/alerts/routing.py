@@ -84,6 +84,7 @@ class Router:
         self._routing = state.routing
         paging = state.routing.paging_receivers if state.routing else state.paging_receivers
         self._paging = None if paging is None else frozenset(paging)
+        self._unsure = frozenset(state.routing.unsure_receivers if state.routing else ())
         self._consulted = sorted(set(_label_names(state.routing.route))) if state.routing else []
         # Stored evidence without intervals keeps the verdicts that it had.
         self._timed = state.routing is not None and state.routing.route.repeat_interval is not None
@@ -108,12 +109,17 @@ class Router:
     def pages(self, routed: Destinations) -> bool | None:
         if self._paging is None or not routed:
             return None
-        return any(destination.receiver in self._paging for destination in routed)
+        receivers = {destination.receiver for destination in routed}
+        return True if receivers & self._paging else None if receivers & self._unsure else False
 
     def group_keys(self, labels: Labels, live: LiveAlert | None = None) -> tuple[str, ...]:
         """The keys of the alert's groups on every route that pages or may. PagerDuty's alert key is one's SHA-256."""
         routed = (destination for destination in self.route(labels, live) if self.pages((destination,)) is not False)
         return tuple(dict.fromkeys(key for destination in routed for key in destination.group_keys(labels)))
+
+    def is_unsure(self, routed: Destinations) -> bool:
+        """Whether it reaches a receiver that may or may not have a pager behind it."""
+        return any(destination.receiver in self._unsure for destination in routed)
 
     def knows(self, interval: str) -> bool:
         return self._routing is not None and interval in self._routing.time_intervals
@@ -124,7 +130,8 @@ class Router:
             return None
         if (routed, instant) not in self._muted:
             paging = [destination for destination in routed if self.pages((destination,))]
-            held = [self._holding(destination, instant) for destination in paging or routed]
+            unsure = [destination for destination in routed if destination.receiver in self._unsure]
+            held = [self._holding(destination, instant) for destination in paging or unsure or routed]
             names = tuple(sorted({name for intervals in held for name in intervals or ()}))
             self._muted[routed, instant] = () if () in held else None if None in held else names
         return self._muted[routed, instant]

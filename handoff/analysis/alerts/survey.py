@@ -9,8 +9,10 @@ from itertools import chain
 
 from handoff.analysis.alerts.annotations import Annotator
 from handoff.analysis.alerts.graphs import with_graph_pages
+from handoff.analysis.alerts.heartbeats import INFO_INHIBITOR, heartbeat_names
 from handoff.analysis.alerts.inhibition import Inhibitor
 from handoff.analysis.alerts.join import Joined, join
+from handoff.analysis.alerts.receivers import with_paging_receivers
 from handoff.analysis.alerts.routing import Destinations, Router
 from handoff.analysis.alerts.selection import LabelIndex
 from handoff.domain.alertmanager import LiveAlert, Silence
@@ -18,9 +20,6 @@ from handoff.domain.base import Labels, fact_id
 from handoff.domain.evidence import Evidence
 from handoff.domain.findings import STATES_BY_URGENCY, Alert, State
 from handoff.domain.matchers import all_match
-
-# Both are plumbing of the kube-prometheus rules, and fire when all is well.
-ALWAYS_HIDDEN = ("Watchdog", "InfoInhibitor")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +53,8 @@ class Survey:
         self.everyones, histories = join(evidence)
         self.histories = with_graph_pages(histories, self.everyones, evidence)
         self.ours = [alert for alert in self.everyones if all_match(evidence.policy.scope, alert.labels)]
-        self.routers = [Router(state) for state in evidence.alertmanagers]
+        self.alertmanagers = [with_paging_receivers(s, histories, evidence.policy) for s in evidence.alertmanagers]
+        self.routers = [Router(state) for state in self.alertmanagers]
         firing = [alert for alert in self.everyones if self._is_firing(alert)]
         self._inhibitors = [Inhibitor(state, n, firing) for n, state in enumerate(evidence.alertmanagers)]
         self.copies = [copy for alert in self.ours for copy in self._copies_of(alert)]
@@ -70,7 +70,8 @@ class Survey:
     def visible(self) -> list[Joined]:
         """In scope and not hidden."""
         policy = self.evidence.policy
-        hidden = {name for name in {a.name for a in self.ours} if name in ALWAYS_HIDDEN or policy.hides(name)}
+        plumbing = heartbeat_names(self.histories) | {INFO_INHIBITOR}
+        hidden = {name for name in {a.name for a in self.ours} if name in plumbing or policy.hides(name)}
         return [alert for alert in self.ours if alert.name not in hidden]
 
     @cached_property
@@ -101,14 +102,13 @@ class Survey:
     def alerts(self) -> dict[Joined, Alert]:
         """Those in scope and not hidden, by name and then by labels."""
         policy = self.evidence.policy
-        critical = {severity.casefold() for severity in policy.critical_severities}
         annotator = Annotator(self.histories, self.evidence)
         acknowledgements = {cover.silence.id for cover in self.covers if cover.silence.is_acknowledgement}
         alerts = {}
         for joined in self.visible:
             positions = self.positions.get(joined, [])
             state, suppressed_by = self._state(joined, positions)
-            severity = joined.labels.get("severity") or joined.labels.get("sloth_severity", "")
+            severity = policy.severity_of(joined.labels)
             pages = {self.copies[position].pages for position in positions}
             # Its parts were validated as evidence, and a storm has too many episodes to do it twice.
             alerts[joined] = Alert.model_construct(
@@ -116,7 +116,7 @@ class Survey:
                 name=joined.name,
                 labels=joined.labels,
                 severity=severity,
-                critical=severity.casefold() in critical,
+                critical=policy.is_critical(severity),
                 state=state,
                 episodes=joined.episodes,
                 pages=True if True in pages else False if pages == {False} else None,

@@ -16,6 +16,7 @@ _VERDICTS: dict[Reason, Verdict] = {
     "not_due": "may_page",
     "acknowledged": "may_page",
     "unrouted": "may_page",
+    "unsure_receiver": "may_page",
     "muted": "may_page",
     "inhibited": "may_page",
     "resolved": "may_page",
@@ -33,6 +34,7 @@ class _Standing(NamedTuple):
     routed: Destinations
     pages: bool | None
     firing: bool
+    acknowledged: bool
     inhibited: bool
     muted_by: tuple[str, ...]
 
@@ -66,11 +68,14 @@ def satisfies(matchers: Sequence[Matcher], scope: Sequence[Matcher]) -> bool:
 
 def _standings(survey: Survey) -> dict[_Standing, set[int]]:
     standings = defaultdict(set)
+    extended = {position for cover in survey.active if cover.silence.is_acknowledgement for position in cover.copies}
     for position in survey.shown:
         copy = survey.copies[position]
         muted_by = (copy.live.muted_by or ()) if copy.live else ()
-        firing = survey.alerts[copy.of].firing
-        standings[_Standing(copy.server, copy.routed, copy.pages, firing, copy.inhibited, muted_by)].add(position)
+        alert = survey.alerts[copy.of]
+        acknowledged = position in extended
+        standing = _Standing(copy.server, copy.routed, copy.pages, alert.firing, acknowledged, copy.inhibited, muted_by)
+        standings[standing].add(position)
     return standings
 
 
@@ -121,6 +126,8 @@ def _outcome(standing: _Standing, instant: datetime, survey: Survey) -> Reason:
         return "no_pager"
     if not standing.firing:
         return "resolved"
+    if standing.acknowledged:
+        return "acknowledged"
     if standing.inhibited:
         return "inhibited"
     router = survey.routers[standing.server]
@@ -128,6 +135,8 @@ def _outcome(standing: _Standing, instant: datetime, survey: Survey) -> Reason:
     # An interval that mutes it now, and whose end we cannot work out, may still do so then.
     if muted_by or not all(map(router.knows, standing.muted_by)):
         return "muted"
+    if standing.pages is None and router.is_unsure(standing.routed):
+        return "unsure_receiver"
     return "unrouted" if standing.pages is None or muted_by is None else "pages"
 
 

@@ -12,6 +12,7 @@ from urllib.parse import quote, urlsplit
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
+from handoff.analysis.alerts.receivers import with_paging_receivers
 from handoff.config.alertmanager import AlertmanagerSettings
 from handoff.config.job import Job
 from handoff.domain.alertmanager import (
@@ -20,7 +21,6 @@ from handoff.domain.alertmanager import (
     SUMMARY_ANNOTATIONS,
     AlertmanagerState,
     LiveAlert,
-    Routing,
     Silence,
     without_label_dump,
 )
@@ -143,10 +143,13 @@ def read(settings: AlertmanagerSettings, window: Window, job: Job) -> Collected:
         }
         alerts, alerts_read = parts.entries(replies["alerts"], _Alert, "live alerts")
         silences, _ = parts.entries(replies["silences"], _Silence, "silences")
-        routing = parts.attempt(
-            "routing is unknown", lambda: parse_routing(replies["status"].result(), settings.paging_receivers)
-        )
-        if len(parts.failures) == len(replies):
+        withheld = _is_withheld(replies["status"], settings)
+        routing = None
+        if not withheld:
+            routing = parts.attempt(
+                "routing is unknown", lambda: parse_routing(replies["status"].result(), settings.paging_receivers)
+            )
+        if len(parts.failures) + withheld == len(replies):
             raise parts.failures[0]
         groups: list[_Group] = []
         # From 0.28 `/alerts` has mutedBy and leaves it empty. Only `/alerts/groups` fills it in.
@@ -154,17 +157,26 @@ def read(settings: AlertmanagerSettings, window: Window, job: Job) -> Collected:
             reply = in_background(partial(http.get_json, "/api/v2/alerts/groups"))
             groups, _ = parts.entries(reply, _Group, "alert groups")
     status = None if replies["status"].exception() else _parsed(_Uptime, replies["status"].result())
-    muted = _muted(groups, routing.paging_receivers if routing else settings.paging_receivers or ())
     state = AlertmanagerState(
         server=settings.name,
-        alerts=tuple(_live_alert(alert, muted) for alert in alerts),
+        alerts=tuple(_live_alert(alert) for alert in alerts),
         silences=tuple(_silence(silence, settings) for silence in silences if silence.ends_at >= window.since),
         routing=routing,
         paging_receivers=None if routing else settings.paging_receivers,
         alerts_read=alerts_read,
         started_at=status.uptime if status else None,
     )
-    return Collected(alertmanagers=(state,), gaps=tuple(parts.gaps), remarks=_remarks(state, settings, window))
+    # Analysis decides again, once it knows every heartbeat.
+    state = _with_muting(with_paging_receivers(state, (), job.config.policy), groups)
+    remarks = _remarks(state, settings, window, withheld)
+    return Collected(alertmanagers=(state,), gaps=tuple(parts.gaps), remarks=remarks)
+
+
+def _is_withheld(status: Future[Any], settings: AlertmanagerSettings) -> bool:
+    """From version 13 Grafana shows its status only to an Admin. A Viewer's token is still the right one to use."""
+    error = status.exception()
+    is_grafana = urlsplit(settings.url).path.rstrip("/").endswith(_GRAFANA_PATH)
+    return is_grafana and isinstance(error, SourceError) and error.status == 403
 
 
 def _as_list(reply: Any) -> list[Any]:
@@ -180,8 +192,9 @@ def _parsed(shape: type[W], item: Any) -> W | None:
         return None
 
 
-def _muted(groups: list[_Group], paging: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
-    """By fingerprint. An alert is in one group for each route, and is muted if every paging route is."""
+def _with_muting(state: AlertmanagerState, groups: list[_Group]) -> AlertmanagerState:
+    """An alert is in one group for each route, and is muted if every paging route is."""
+    paging = state.routing.paging_receivers if state.routing else state.paging_receivers or ()
     routes: dict[str, list[tuple[bool, tuple[str, ...]]]] = defaultdict(list)
     for group in groups:
         pages = group.receiver is not None and group.receiver.name in paging
@@ -192,10 +205,14 @@ def _muted(groups: list[_Group], paging: tuple[str, ...]) -> dict[str, tuple[str
         deciding = [intervals for pages, intervals in found if pages] or [intervals for _, intervals in found]
         if fingerprint and all(deciding):
             muted[fingerprint] = tuple(sorted({name for intervals in deciding for name in intervals}))
-    return muted
+    alerts = tuple(
+        alert.model_copy(update={"muted_by": muted[alert.fingerprint]}) if alert.fingerprint in muted else alert
+        for alert in state.alerts
+    )
+    return state.model_copy(update={"alerts": alerts})
 
 
-def _live_alert(alert: _Alert, muted: dict[str, tuple[str, ...]]) -> LiveAlert:
+def _live_alert(alert: _Alert) -> LiveAlert:
     return LiveAlert(
         labels=alert.labels,
         annotations=_shown(alert.annotations),
@@ -206,7 +223,7 @@ def _live_alert(alert: _Alert, muted: dict[str, tuple[str, ...]]) -> LiveAlert:
         receivers=tuple(dict.fromkeys(receiver.name for receiver in alert.receivers)),
         silenced_by=alert.status.silenced_by,
         inhibited_by=alert.status.inhibited_by,
-        muted_by=muted.get(alert.fingerprint, alert.status.muted_by),
+        muted_by=alert.status.muted_by,
     )
 
 
@@ -241,22 +258,26 @@ def _link(address: str, silence_id: str) -> str:
     return f"{base}/#/silences/{name}"
 
 
-def _remarks(state: AlertmanagerState, settings: AlertmanagerSettings, window: Window) -> tuple[str, ...]:
+def _remarks(
+    state: AlertmanagerState, settings: AlertmanagerSettings, window: Window, withheld: bool
+) -> tuple[str, ...]:
     server = f"Alertmanager {settings.name}".strip()
     remarks = []
     if state.just_restarted(window.now):
         remarks.append(f"{server} just restarted and may lack alerts.")
-    if unused := _unused_receivers(state.routing, settings.paging_receivers or ()):
+    if withheld and settings.paging_receivers is None:
+        remarks.append(f"{server} does not show its routes to this token: set paging_receivers to tell what pages.")
+    if unused := _unused_receivers(state, settings.paging_receivers or ()):
         remarks.append(f"{server} routes nothing to {', '.join(unused)}: check paging_receivers.")
     return tuple(remarks)
 
 
-def _unused_receivers(routing: Routing | None, names: tuple[str, ...]) -> list[str]:
+def _unused_receivers(state: AlertmanagerState, names: tuple[str, ...]) -> list[str]:
     """A misspelt name would turn every forecast into "will not page"."""
-    if routing is None:
+    if state.routing is None:
         return []
-    routes = [routing.route]
+    routes = [state.routing.route]
     for route in routes:
         routes.extend(route.routes)
-    used = {route.receiver for route in routes}
+    used = {route.receiver for route in routes}.union(*(alert.receivers for alert in state.alerts))
     return [name for name in names if name not in used]

@@ -11,12 +11,11 @@ from handoff.domain.alertmanager import InhibitRule, Period, Ranges, Route, Rout
 from handoff.domain.errors import SourceError
 from handoff.domain.matchers import Matcher, parse_matchers
 
-PAGERS = frozenset({"pagerduty", "opsgenie", "victorops", "pushover", "incidentio", "oncall", "webhook"})
-
 # What the root route has where it says nothing (Alertmanager's dispatch/route.go).
 _ROOT = {"group_by": (), "group_wait": 30, "group_interval": 5 * 60, "repeat_interval": 4 * 3600}
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
 _DURATION_PART = re.compile(r"([0-9]{1,12})(ms|[smhdwy])")
+_QUIET_ON_RESOLVING = ("slack", "email", "wechat", "rocketchat")  # by default
 _PERIOD_FIELDS = ("times", "weekdays", "days_of_month", "months", "years")
 
 _WEEKDAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
@@ -40,9 +39,14 @@ def parse_routing(status: Any, paging_receivers: tuple[str, ...] | None = None) 
         route = _route(config["route"], count())
         if not route.receiver:
             raise ValueError("the root route has no receiver")
+        receivers = {receiver["name"]: list(_integrations(receiver)) for receiver in _list(config, "receivers")}
+        if not receivers and paging_receivers is None:
+            raise ValueError("no receivers")
         return Routing(
             route=route.model_copy(update={key: value for key, value in _ROOT.items() if getattr(route, key) is None}),
-            paging_receivers=_paging(_list(config, "receivers")) if paging_receivers is None else paging_receivers,
+            paging_receivers=paging_receivers or (),
+            by_default=paging_receivers is None,
+            integrations={name: tuple(dict.fromkeys(kind for kind, _ in each)) for name, each in receivers.items()},
             time_intervals=dict(_time_intervals(config)),
             inhibit_rules=tuple(map(_inhibit_rule, _list(config, "inhibit_rules"))),
         )
@@ -108,21 +112,15 @@ def _inhibit_rule(section: Any) -> InhibitRule:
     )
 
 
-def _paging(receivers: Sequence[Any]) -> tuple[str, ...]:
-    """Those with a pager or a webhook. Where none has, a team is woken by whatever it does have."""
-    integrations = {receiver["name"]: set(_integrations(receiver)) for receiver in receivers}
-    if not integrations:
-        raise ValueError("no receivers")
-    pagers = tuple(name for name, kinds in integrations.items() if kinds & PAGERS)
-    return pagers or tuple(name for name, kinds in integrations.items() if kinds)
-
-
-def _integrations(receiver: Any) -> Iterator[str]:
+def _integrations(receiver: Any) -> Iterator[tuple[str, bool]]:
+    """The kind of each, and whether it is told of alerts that resolve."""
     for key in receiver:
         if key == "grafana_managed_receiver_configs":
-            yield from (integration["type"] for integration in _list(receiver, key))
-        elif key.endswith("_configs") and _list(receiver, key):
-            yield key.removesuffix("_configs")
+            yield from ((each["type"], not each.get("disableResolveMessage")) for each in _list(receiver, key))
+        elif key.endswith("_configs"):
+            kind = key.removesuffix("_configs")
+            for each in _list(receiver, key):
+                yield kind, each.get("send_resolved", kind not in _QUIET_ON_RESOLVING) in (True, "true")
 
 
 def _time_intervals(config: Any) -> Iterator[tuple[str, tuple[Period, ...]]]:

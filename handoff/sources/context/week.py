@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from handoff.analysis.alerts.episodes import HOUR, MINUTE, Run, instant, join
+from handoff.analysis.alerts.heartbeats import WATCHDOG
 from handoff.analysis.inquiry import Inquiry
 from handoff.domain.context import Context, Week
 from handoff.domain.prometheus import AlertSeries, Episode
-from handoff.sources.prometheus.blind import WATCHDOG, may_be_in_scope
+from handoff.sources.prometheus.blind import may_be_in_scope
 from handoff.sources.prometheus.promql import Store, as_matcher, millis, one_of, value_of
 from handoff.sources.prometheus.series import FIRING, Key, chunks, key_of, name_of, select
 from handoff.system.redact import MASK

@@ -11,7 +11,7 @@ from handoff.domain.errors import SourceError, describe
 from handoff.domain.evidence import Collected, Gap, Policy
 from handoff.domain.prometheus import AlertHistory, AlertSeries, Episode
 from handoff.domain.shifts import Window
-from handoff.sources.prometheus.blind import WATCHDOG, Inspector, Sight, may_be_in_scope
+from handoff.sources.prometheus.blind import Inspector, Sight, may_be_in_scope
 from handoff.sources.prometheus.promql import RAW_RESOLUTION, Store, millis
 from handoff.sources.prometheus.samples import read_traces
 from handoff.sources.prometheus.series import FIRING, Key, key_of, name_of, select
@@ -46,6 +46,7 @@ def read(settings: PrometheusSettings, window: Window, job: Job) -> Collected:
         series=tuple(AlertSeries.model_construct(labels=_labels(key), episodes=each) for key, each in found.items()),
         rules=tuple(rule.fact() for rule in rules),
         external_labels=status.external_labels,
+        heartbeat_labels=status.heartbeat_labels,
         blind=tuple(Span(instant(hole.start), instant(hole.end)) for hole in report.blind),
     )
     return Collected(histories=(facts,), gaps=(*partial, *report.gaps()), remarks=tuple(report.remarks()))
@@ -86,7 +87,7 @@ class _AlertReader:
         try:
             if self._alone:
                 keys.update(map(key_of, self.store.query(select(FIRING, ""), self.now)))
-            keys = {key for key in keys if name_of(key) != WATCHDOG}
+            keys = {key for key in keys if name_of(key) not in self.status.heartbeats}
             # A store that has received nothing since cannot show a recovery.
             if keys and self._inspector.holds_anything(self.as_of + MINUTE, self.now):
                 self._follow(keys)
@@ -124,7 +125,7 @@ class _AlertReader:
 
     def _undated(self) -> list[Key]:
         carried = (key for key, found in self.episodes.items() if found and not found[0].start_known)
-        return [key for key in carried if name_of(key) != WATCHDOG]
+        return [key for key in carried if name_of(key) not in self.status.heartbeats]
 
     def _look_where_pending_began(self) -> None:
         """The state says when an alert went pending, so the days of firing since then need not be read."""

@@ -14,8 +14,6 @@ from handoff.sources.prometheus.promql import Store, one_of, too_heavy
 from handoff.sources.prometheus.series import FIRING, Key, exactly, key_of, name_of, select, sliced
 from handoff.sources.prometheus.status import Status
 
-WATCHDOG = "Watchdog"
-
 _LOOKBACK = 5 * MINUTE  # for this long, an instant query still finds a series that has no staleness marker
 _LATE = 2 * MINUTE  # evaluation, `query_offset` and remote write all delay a sample
 _NEAR = 10 * MINUTE
@@ -85,7 +83,8 @@ class Inspector:
 
     def check_alerts(self, traces: Mapping[Key, Trace], *, alone: bool) -> Sight:
         """`alone`: there is no Alertmanager to say what is firing now."""
-        self._check_watchdogs({key: trace for key, trace in traces.items() if name_of(key) == WATCHDOG})
+        for name in sorted(self.status.heartbeats):
+            self._check_heartbeat(name, {key: trace for key, trace in traces.items() if name_of(key) == name})
         self.sight.stalled = {key: found for key, trace in traces.items() if trace.states and (found := stalls(trace))}
         self._check_restarts(traces)
         self._check_ends(traces, alone)
@@ -110,12 +109,12 @@ class Inspector:
                 return True
             raise
 
-    def _check_watchdogs(self, watchdogs: Mapping[Key, Trace]) -> None:
+    def _check_heartbeat(self, name: str, beats: Mapping[Key, Trace]) -> None:
         # While one server of a pair is watching, nothing is missed.
         pairs: dict[Key, list[Trace]] = defaultdict(list)
-        for key, trace in watchdogs.items():
+        for key, trace in beats.items():
             pairs[tuple(label for label in key if label[0] not in self.policy.replica_labels)].append(trace)
-        births = [trace.runs[0].first for trace in watchdogs.values() if trace.runs[0].first > self.since]
+        births = [trace.runs[0].first for trace in beats.values() if trace.runs[0].first > self.since]
         for key, traces in pairs.items():
             where = dict(label for label in key if not all(label in other for other in pairs))
             if not may_be_in_scope(where, self.policy):
@@ -126,7 +125,7 @@ class Inspector:
             relabelled = any(runs[0].first < birth and abs(birth - runs[-1].last) < _NEAR for birth in births)
             if self.as_of - runs[-1].last > _LOOKBACK + interval and not relabelled:
                 found.append(Hole(runs[-1].last + interval, self.as_of))
-            self.sight.blind += [Blind(hole, f"{WATCHDOG} was not firing", where) for hole in found]
+            self.sight.blind += [Blind(hole, f"{name} was not firing", where) for hole in found]
 
     def _check_restarts(self, traces: Mapping[Key, Trace]) -> None:
         """A restart leaves a hole with no staleness marker, and most alerts begin anew after it."""

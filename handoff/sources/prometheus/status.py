@@ -5,10 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import yaml
 
+from handoff.analysis.alerts.heartbeats import INFO_INHIBITOR, WATCHDOG, heartbeat_labels
 from handoff.domain.base import Labels
 from handoff.domain.errors import SourceError, describe
 from handoff.domain.prometheus import Rule
@@ -47,6 +49,15 @@ class Status:
     external_labels: Labels | None = None
     started: int | None = None
     rules_problem: str | None = None
+
+    @cached_property
+    def heartbeat_labels(self) -> dict[str, tuple[str, ...]]:
+        return heartbeat_labels(rule.fact() for rules in self.rules.values() for rule in rules)
+
+    @cached_property
+    def heartbeats(self) -> frozenset[str]:
+        """The names of the alerts that fire for as long as the server is watching."""
+        return frozenset({WATCHDOG, *self.heartbeat_labels.get("alertname", ())} - {INFO_INHIBITOR})
 
     def rules_of(self, key: Key) -> list[RuleStatus]:
         """Several rules can share a name; their fixed labels tell which may have made this series."""

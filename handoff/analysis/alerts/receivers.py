@@ -1,0 +1,117 @@
+"""Which receivers wake someone, where the team has not said. See docs/alertmanager.md."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from handoff.analysis.alerts.heartbeats import INFO_INHIBITOR, WATCHDOG, heartbeat_names
+from handoff.domain.alertmanager import AlertmanagerState, Route
+from handoff.domain.evidence import Policy
+from handoff.domain.matchers import Matcher
+from handoff.domain.prometheus import AlertHistory
+
+PAGERS = frozenset({"pagerduty", "opsgenie", "victorops", "pushover", "incidentio", "oncall"})
+# People read these when they are awake. Any other kind, such as a webhook or SNS, may have a pager behind it.
+_CHATS = frozenset(
+    {"slack", "email", "discord", "telegram", "msteams", "msteamsv2", "teams", "googlechat", "mattermost"}
+    | {"rocketchat", "webex", "wechat", "wecom", "dingding", "line", "threema", "jira"}
+)
+
+Why = Literal["named", "not_named", "unused", "heartbeat", "empty", "pager", "chat", "webhook", "no_pager"]
+Marks = frozenset[tuple[str, str]]  # labels, with their values, that no alert but a heartbeat has
+
+
+class ReceiverVerdict(NamedTuple):
+    pages: bool | None  # None: it may
+    why: Why
+
+
+def judge_receivers(
+    state: AlertmanagerState, histories: Sequence[AlertHistory], policy: Policy
+) -> dict[str, ReceiverVerdict]:
+    routing = state.routing
+    if routing is None:
+        return {name: ReceiverVerdict(True, "named") for name in state.paging_receivers or ()}
+    if not routing.by_default:
+        named = routing.paging_receivers
+        return {
+            name: ReceiverVerdict(True, "named") if name in named else ReceiverVerdict(False, "not_named")
+            for name in routing.integrations
+        }
+    plumbing = heartbeat_names(histories) | {INFO_INHIBITOR}
+    marks = _marks(state, histories, policy, plumbing)
+    ends = list(_ends(routing.route, marks))
+    # Grafana has routes that its status does not show.
+    ends += [(name, alert.labels.get("alertname") in plumbing) for alert in state.alerts for name in alert.receivers]
+    used = {name for name, _ in ends}
+    in_earnest = {name for name, only_heartbeats in ends if not only_heartbeats}
+    has_pager = any(PAGERS.intersection(routing.integrations.get(name, ())) for name in in_earnest)
+
+    def verdict(name: str, kinds: tuple[str, ...]) -> ReceiverVerdict:
+        if name not in used:
+            return ReceiverVerdict(False, "unused")
+        if not kinds:
+            return ReceiverVerdict(False, "empty")
+        if name not in in_earnest:
+            return ReceiverVerdict(False, "heartbeat")
+        if not has_pager:
+            return ReceiverVerdict(True, "no_pager")
+        if PAGERS.intersection(kinds):
+            return ReceiverVerdict(True, "pager")
+        return ReceiverVerdict(False, "chat") if _CHATS.issuperset(kinds) else ReceiverVerdict(None, "webhook")
+
+    return {name: verdict(name, kinds) for name, kinds in routing.integrations.items()}
+
+
+def with_paging_receivers(
+    state: AlertmanagerState, histories: Sequence[AlertHistory], policy: Policy
+) -> AlertmanagerState:
+    """The state, with the default worked out. It needs the whole tree, and the rules that tell the heartbeats."""
+    if not (state.routing and state.routing.by_default):
+        return state
+    verdicts = judge_receivers(state, histories, policy)
+    decided = {
+        "paging_receivers": tuple(name for name, verdict in verdicts.items() if verdict.pages),
+        "unsure_receivers": tuple(name for name, verdict in verdicts.items() if verdict.pages is None),
+    }
+    return state.model_copy(update={"routing": state.routing.model_copy(update=decided)})
+
+
+def _marks(
+    state: AlertmanagerState, histories: Sequence[AlertHistory], policy: Policy, plumbing: frozenset[str]
+) -> Marks:
+    marks = {
+        (name, value) for history in histories for name, values in history.heartbeat_labels.items() for value in values
+    }
+    if any(alert.labels.get("alertname") == WATCHDOG for alert in state.alerts):
+        marks.add(("severity", "none"))  # kube-prometheus gives it that, and a store may not list its rules
+    # Other alerts also get labels from their series, and from senders whose rules are not known here.
+    scoped = {matcher.name for matcher in policy.scope}
+    marks = {(name, value) for name, value in marks if name not in scoped and not policy.is_critical(value)}
+    for labels in (
+        *(alert.labels for alert in state.alerts),
+        *(series.labels for history in histories for series in history.series),
+        *(history.external_labels or {} for history in histories),
+    ):
+        if labels.get("alertname") not in plumbing:
+            marks.difference_update(labels.items())
+    return frozenset(marks | {("alertname", name) for name in plumbing})
+
+
+def _ends(route: Route, marks: Marks, inherited: str = "", only_heartbeats: bool = False) -> Iterator[tuple[str, bool]]:
+    """The receiver of each route at which an alert can end, and whether nothing but a heartbeat can."""
+    receiver = route.receiver or inherited
+    only_heartbeats |= any(not matcher.negative and _names_marks(matcher, marks) for matcher in route.matchers)
+    left_to_heartbeats = only_heartbeats
+    for child in route.routes:
+        yield from _ends(child, marks, receiver, only_heartbeats)
+        # As with `alertname!="Watchdog"`: every other alert goes to the child.
+        left_to_heartbeats |= all(matcher.negative and _names_marks(matcher, marks) for matcher in child.matchers)
+    if all(child.matchers for child in route.routes):
+        yield receiver, left_to_heartbeats
+
+
+def _names_marks(matcher: Matcher, marks: Marks) -> bool:
+    """Whether its value is a mark, or a regex that lists only marks."""
+    values = re.sub(r"\(\?:|[()^$]", "", matcher.value).split("|") if "~" in matcher.op else [matcher.value]
+    return all((matcher.name, value) in marks for value in values)
