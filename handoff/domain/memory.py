@@ -52,7 +52,8 @@ class Acceptance(Frozen):
 
 
 class Memory(Frozen):
-    notes: dict[str, Note] = {}  # the latest, by the name of an alert in this handoff
+    recalled: tuple[Note, ...] = ()  # on this handoff's subjects, their neighbours and its alerts; the newest first
+    notes: dict[str, Note] = {}  # by alert name, the first of those that is on the name or a subject that has it
     comments: tuple[Note, ...] = ()  # `/note` comments that no handoff has printed yet
     tasks: tuple[Task, ...] = ()
     recurrences: dict[str, Recurrence] = {}  # by alert name; absent means not seen in `recent_shifts`
@@ -60,6 +61,14 @@ class Memory(Frozen):
     recorded_since: Instant | None = None  # set while records reach back less than 7 days
     overdue: tuple[Overdue, ...] = ()
     accepted: Acceptance | None = None
+
+    @property
+    def every_note(self) -> tuple[Note, ...]:
+        """A record of format 1 has them only by name."""
+        return self.recalled or tuple(
+            note.model_copy(update={"alerts": tuple(name for name, same in self.notes.items() if same.id == note.id)})
+            for note in {note.id: note for note in self.notes.values()}.values()
+        )
 
 
 class Carried(Frozen):
@@ -71,8 +80,11 @@ class Carried(Frozen):
 
     before: date | None = None
     awaited: tuple[ShiftId, ...] = ()  # shifts before that day whose handoff had not been merged
-    note_shifts: dict[str, ShiftId] = {}  # alert name -> the shift that holds its latest note
-    mention_shifts: dict[str, ShiftId] = {}  # the same for words that only look like an alert's name
+    note_shifts: dict[str, ShiftId] = {}  # alert name -> the shift that holds the latest note on the name alone
+    mention_shifts: dict[str, ShiftId] = {}  # the same for words that only look like a name
+    topic_shifts: dict[str, ShiftId] = {}  # the same for subjects, by `Topic.key`
+    # Handoffs of format 1 whose notes are not in `topic_shifts` yet. None: all those in `note_shifts`.
+    unindexed: tuple[ShiftId, ...] | None = None
     tasks: tuple[Task, ...] = ()
     spent: dict[str, str] = {}  # id of a closed task or a printed comment -> the shift that it was written on
     # By unmerged handoff, what it has spent: a later draft may know that it is still open, and not read it.

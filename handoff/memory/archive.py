@@ -203,6 +203,7 @@ def usable_head(record: str) -> RecordHead | None:
     memory, carried = head.memory, head.carried
     shift_ids = {said.shift for said in (*memory.tasks, *memory.comments, *carried.tasks)}
     shift_ids.update(carried.awaited, carried.note_shifts.values(), carried.mention_shifts.values())
+    shift_ids.update(carried.topic_shifts.values(), carried.unindexed or ())
     try:
         ZoneInfo(head.window.shift.timezone)
     except (KeyError, ValueError, OSError):

@@ -16,12 +16,7 @@ _ESCAPED = re.compile(
     r"(?P<code>(?<!`)(?P<ticks>`+)(?!`).+?(?<!`)(?P=ticks)(?!`))"
     r"|\\(?P<sign>[!-/:-@\[-`{-~])|<span>(?P<dollar>\$)</span>|(?P<entity>&#?\w{1,8};)"
 )
-_CODE_SPAN = re.compile(r"`([^`]{2,80})`")
-_WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_]*(?:[-:.][A-Za-z0-9_]+)*")
-_NAME_SHAPE = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z0-9]|^[A-Z][a-z]+[0-9]")
-_ADDRESS = re.compile(r"\]\([^)\s]*\)|\w+://\S+")
-_EDGE = "A-Za-z0-9À-ɏЀ-ӿ"
-_PIECE = re.compile(rf"[{_EDGE}]+|.")
+EDGE = "A-Za-z0-9À-ɏЀ-ӿ"
 # How the renderer signs a carried task: "(dan, open since [28 Feb](2026-02-28-day.md))".
 _SIGNATURE = re.compile(r" ?\((?:[^()]{0,200}, )?open since [^()]*(?:\([^()]*\)[^()]*)?\)")
 
@@ -99,21 +94,4 @@ def unsigned(text: str) -> str:
 @lru_cache(maxsize=4096)
 def whole_name(name: str) -> re.Pattern[str]:
     """Finds `Disk` in "`Disk`," and "Diskが" but not in `DiskFull`, `Disk_full` or `Disk-full`."""
-    return re.compile(rf"(?<![{_EDGE}])(?<![{_EDGE}][-_]){re.escape(name)}(?![-_]?[{_EDGE}])")
-
-
-def pieces(text: str) -> set[str]:
-    """A text in which `whole_name` finds a name has every piece of that name."""
-    return set(_PIECE.findall(text))
-
-
-def without_addresses(text: str) -> str:
-    return _ADDRESS.sub(" ", text)
-
-
-def possible_names(text: str) -> list[str]:
-    """The words that may be the name of an alert which has not fired yet."""
-    text = without_addresses(text)
-    quoted = [span for span in _CODE_SPAN.findall(text) if _WORD.fullmatch(span)]
-    shaped = [word.strip("_") for word in _WORD.findall(text) if len(word) <= 80 and _NAME_SHAPE.search(word)]
-    return list(dict.fromkeys(quoted + shaped))
+    return re.compile(rf"(?<![{EDGE}])(?<![{EDGE}][-_]){re.escape(name)}(?![-_]?[{EDGE}])")

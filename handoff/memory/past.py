@@ -5,7 +5,7 @@ the state of the replay up to a week before its shift, and the next draft goes o
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 from heapq import nlargest
@@ -19,10 +19,10 @@ from handoff.memory import comments
 from handoff.memory.archive import Archive, usable_head
 from handoff.memory.authors import Authors
 from handoff.memory.handoff_file import HandoffFile
-from handoff.memory.markup import whole_name
-from handoff.memory.notes import NoteIndex, comment_on, note_on
+from handoff.memory.note_index import NoteIndex
+from handoff.memory.notes import Notes, by_alert
+from handoff.memory.shelf import Shelf
 from handoff.memory.tasks import Tasks
-from handoff.memory.writing import Writing, read_writing
 from handoff.record import AlertSummary, RecordHead
 from handoff.system.redact import Redactor
 
@@ -39,7 +39,6 @@ class Past:
         self._archive = Archive(config)
         self._day = shift.id.day
         self._redactor = Redactor(config.secrets(), config.redact)
-        self._writings: dict[str, Writing] = {}
 
         # Ids differ in date by a day at most from the order of their starts, so only the nearest need a start.
         near = self._day - timedelta(days=2)
@@ -49,6 +48,7 @@ class Past:
         self._reviews = {review.shift: review for review in earlier if review.state != "closed"}
         self._closed = {review.shift for review in earlier} - set(self._reviews) - self._merged
         self._unmerged = {s: _page(review) for s, review in self._reviews.items() if s not in self._merged}
+        self._shelf = Shelf(self._archive, self._merged, self._unmerged, self._reviews)
 
     @cached_property
     def previous(self) -> Previous | None:
@@ -57,7 +57,7 @@ class Past:
             return None
         shift_id = newest[-1]
         url = self._reviews[shift_id].url if shift_id in self._unmerged else None
-        if head := self._head(shift_id):
+        if head := self._shelf.head(shift_id):
             return Previous(id=shift_id, as_of=head.window.as_of, url=url)
         # With no record, it may have been written as soon as it was due. An overlap is better than a hole.
         rota = self._config.schedule
@@ -67,7 +67,7 @@ class Past:
     def recall(self, findings: Findings) -> tuple[Memory, Carried]:
         start = self._checkpoint
         horizon = max(self._day - WEEK, start.before or date.min)
-        pages = [self._page(shift_id) for shift_id in self._archive.ordered([*self._unread, *self._unmerged])]
+        pages = [self._shelf.page(shift_id) for shift_id in self._archive.ordered([*self._unread, *self._unmerged])]
         settled = [page for page in pages if page.path and page.id.day < horizon]
         recent = [page for page in pages if page not in settled]
         names = {*findings.groups, *(alert.name for p in pages if p.head for alert in p.head.summary.alerts)}
@@ -78,15 +78,14 @@ class Past:
             authors.known.update(carried.authors)
             spent_by.update(carried.spent_by)
         authors.prepare(pages)
-        tasks, index = Tasks(start, authors), NoteIndex(start, self._archive, self._redactor)
+        tasks, notes = Tasks(start, authors), Notes(self._shelf, start, findings, names, authors, self._redactor)
         for shift_id in {task.shift for task in start.tasks} & self._merged - self._unread:
-            tasks.tick(self._page(shift_id), self._writing(shift_id).boxes)
+            tasks.tick(self._shelf.page(shift_id), self._shelf.writing(shift_id).boxes)
 
         for page in settled:
             self._replay(page, tasks)
-            index.apply(page, self._writing(page.id), names)
-        index.confirm(sorted(names))
-        carried = self._carry(horizon, tasks, index)
+        notes.settle(settled)
+        carried = self._carry(horizon, tasks, notes.index)
         for page in recent:
             before = set(tasks.spent)
             self._replay(page, tasks)
@@ -95,8 +94,10 @@ class Past:
             spent_by[page.id] = {said: shift_id for said, shift_id in tasks.spent.items() if said not in before}
 
         fresh = self._fresh_comments(tasks)
+        recalled = notes.recall(fresh, recent, by_hand=self._merged - self._archive.recorded - self._unread)
         memory = Memory(
-            notes=self._notes(findings.groups, fresh, recent, index, authors),
+            recalled=recalled,
+            notes=by_alert(recalled, findings),
             comments=tuple(fresh),
             tasks=tuple(sorted(tasks.open.values(), key=lambda task: self._archive.start(task.shift))),
             recurrences=self._recurrences(findings),
@@ -105,7 +106,7 @@ class Past:
             overdue=self._overdue(),
             accepted=self._accepted(),
         )
-        known = self._authors_to_carry(start, carried, settled, recent, authors)
+        known = self._authors_to_carry(start, carried, notes.indexed, recent, authors)
         spent_by = {s: spent for s, spent in spent_by.items() if spent and s in self._unmerged}
         return memory, self._redactor.facts(carried.model_copy(update={"authors": known, "spent_by": spent_by}))
 
@@ -113,17 +114,6 @@ class Past:
 
     def _is_earlier(self, shift_id: ShiftId) -> bool:
         return shift_id != self._shift.id and self._archive.start(shift_id) < self._shift.start
-
-    def _page(self, shift_id: ShiftId) -> HandoffFile:
-        return self._unmerged.get(shift_id) or self._archive.page(shift_id)
-
-    def _head(self, shift_id: ShiftId) -> RecordHead | None:
-        return self._unmerged[shift_id].head if shift_id in self._unmerged else self._archive.head(shift_id)
-
-    def _writing(self, shift_id: ShiftId) -> Writing:
-        if shift_id not in self._writings:
-            self._writings[shift_id] = read_writing(self._page(shift_id))
-        return self._writings[shift_id]
 
     @cached_property
     def _checkpoint(self) -> Carried:
@@ -150,11 +140,13 @@ class Past:
             if task.shift in self._closed:
                 return page.unreviewed  # once a merged handoff shows the task, it stands on its own
             summed_up = task.shift in self._merged and self._checkpoint.before is not None
-            read = task.shift in self._unread or (task.shift in self._unmerged and self._page(task.shift).text != "")
+            read = task.shift in self._unread or (
+                task.shift in self._unmerged and self._shelf.page(task.shift).text != ""
+            )
             return not task.commented and (summed_up or read)
 
         if page.text:
-            tasks.apply(page, self._writing(page.id), withdrawn)
+            tasks.apply(page, self._shelf.writing(page.id), withdrawn)
         for comment in page.head.memory.comments if page.head else ():
             tasks.spent[comment.id] = comment.shift
 
@@ -169,38 +161,9 @@ class Past:
                     fresh.append(said)
         return fresh
 
-    def _notes(
-        self, names: Collection[str], fresh: list[Note], recent: list[HandoffFile], index: NoteIndex, authors: Authors
-    ) -> dict[str, Note]:
-        written = [p.id for p in recent if self._writing(p.id).remarks or self._writing(p.id).comments]
-        by_hand = self._by_hand(names)
-        notes = {}
-        for name in names:
-            places = {*written, index.shift(name), by_hand.get(name)}
-            latest_first = self._archive.ordered(s for s in places if s in self._merged or s in self._unmerged)[::-1]
-            found = (note_on(name, self._page(s), self._writing(s), authors) for s in latest_first)
-            if note := comment_on(name, fresh) or next(filter(None, found), None):
-                notes[name] = note
-        return notes
-
-    def _by_hand(self, names: Collection[str]) -> dict[str, ShiftId]:
-        """The newest old hand-written handoff about each alert. No index knows those that came before the tool."""
-        found: dict[str, ShiftId] = {}
-        wanted = set(names)
-        for shift_id in sorted(self._merged - self._archive.recorded - self._unread, reverse=True):
-            if not wanted:
-                break
-            page = HandoffFile(shift_id, self._archive.text(shift_id))
-            named = [name for name in wanted if name in page.text and whole_name(name).search(page.text)]
-            writing = read_writing(page) if named and not page.drafted else Writing()
-            found |= {name: shift_id for name in named if writing.about(name)}
-            wanted -= found.keys()
-        return found
-
     # What goes into the record
 
     def _carry(self, horizon: date, tasks: Tasks, index: NoteIndex) -> Carried:
-        note_shifts, mention_shifts = index.carried()
         awaited = self._awaited(horizon)
         # An open pull request is read again by every draft, so what was spent from it must not be forgotten.
         spent = list(tasks.spent.items())
@@ -208,8 +171,7 @@ class Past:
         return Carried(
             before=horizon,
             awaited=awaited,
-            note_shifts=note_shifts,
-            mention_shifts=mention_shifts,
+            **index.carried(),
             tasks=tuple(tasks.open.values()),
             spent=lasting | dict(spent[-_MOST_SPENT:]),
         )
@@ -228,9 +190,10 @@ class Past:
     ) -> dict[str, str]:
         """Those of every recent line, and of the old lines that may come back."""
         pointed = {*carried.note_shifts.values(), *carried.mention_shifts.values()}
+        pointed.update(carried.topic_shifts.values(), carried.unindexed or ())
         lines = [(page, position) for page in recent if page.head for position in page.alignment.added]
         for page in (*recent, *(page for page in settled if page.id in pointed)):
-            lines += [(page, remark.position) for remark in self._writing(page.id).remarks]
+            lines += [(page, remark.position) for remark in self._shelf.writing(page.id).remarks]
         known = {line: author for line, author in start.authors.items() if line.rpartition("#")[0] in pointed}
         return known | {page.line_id(n): author for page, n in lines if (author := authors.of(page, n))}
 
@@ -242,7 +205,7 @@ class Past:
         near = [shift_id for shift_id in (*self._merged, *self._unmerged) if shift_id.day >= first]
         # With an hour to spare, the count is the same in the week of a clock change.
         since = self._shift.start - WEEK - timedelta(hours=1)
-        heads = {s: self._head(s) for s in self._archive.ordered(near) if self._archive.start(s) >= since}
+        heads = {s: self._shelf.head(s) for s in self._archive.ordered(near) if self._archive.start(s) >= since}
         return {shift_id: head for shift_id, head in heads.items() if head}
 
     def _recurrences(self, findings: Findings) -> dict[str, Recurrence]:

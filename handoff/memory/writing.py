@@ -1,15 +1,16 @@
 """What people wrote in one handoff: their remarks, what each is about, and what they did to tasks."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from functools import cached_property
 
+from handoff.domain.handoff import Line
 from handoff.domain.memory import Note, Task
+from handoff.domain.subjects import Subject
 from handoff.memory import markup
 from handoff.memory.handoff_file import HandoffFile
+from handoff.memory.names import possible_alerts, without_addresses
 
 _LABEL = re.compile(r"^\*\*(?:What|Why|If it pages):\*\*\s*")
 _PRINTED_COMMENT = re.compile(r"\([^()]*\[[^\]]+\]\([^()]*\)[^()]*\)$")
@@ -28,12 +29,11 @@ class Remark:
     text: str
     under: tuple[str, ...] = ()  # the alerts that it stands under
     context: str = ""  # the person's own heading or line that it belongs to
+    subjects: tuple[Subject, ...] = ()  # that it stands under
 
     def names(self, name: str) -> bool:
         text = f"{self.text}\n{self.context}"
-        return name in self.under or (
-            name in text and bool(markup.whole_name(name).search(markup.without_addresses(text)))
-        )
+        return name in self.under or (name in text and bool(markup.whole_name(name).search(without_addresses(text))))
 
 
 @dataclass(frozen=True)
@@ -57,20 +57,6 @@ class Writing:
     @property
     def all_remarks(self) -> list[Remark]:
         return [*self.remarks, *(Remark(-1, comment.text) for comment in self.comments)]
-
-    def about(self, name: str) -> list[Remark]:
-        """Those of `all_remarks` that name the alert. A storm asks this for thousands of names."""
-        candidates = min((self._by_piece.get(piece, []) for piece in markup.pieces(name)), key=len, default=[])
-        return [remark for remark in candidates if remark.names(name)]
-
-    @cached_property
-    def _by_piece(self) -> dict[str, list[Remark]]:
-        found = defaultdict(list)
-        for remark in self.all_remarks:
-            text = markup.without_addresses(f"{remark.text}\n{remark.context}")
-            for piece in markup.pieces("\n".join([text, *remark.under])):
-                found[piece].append(remark)
-        return found
 
 
 def likeness(first: str, second: str) -> float:
@@ -161,37 +147,39 @@ def _kinship(old_line: str, new_line: str) -> float:
 
 
 def _remarks(page: HandoffFile, own: Collection[int], replaced: dict[int, int]) -> Iterator[Remark]:
-    under: tuple[str, ...] = ()
+    under = Line()
     heading = parent = ""
     for position, (line, kind) in enumerate(zip(page.lines, page.kinds, strict=True) if own else ()):
         in_draft = page.alignment.kept.get(position, replaced.get(position))
         if in_draft is not None:
-            under, heading, parent = page.drafted_line(in_draft).alerts, "", ""
+            under, heading, parent = page.drafted_line(in_draft), "", ""
         elif kind == "heading":
-            under, heading, parent = (), line, ""
+            under, heading, parent = Line(), line, ""
         elif kind == "blank" and page.lines[position - 1].startswith("|"):
-            under = ()  # what follows a table is not about its last row
+            under = Line()  # what follows a table is not about its last row
         if position not in own or kind not in ("text", "code", "heading") or (kind == "heading" and in_draft is None):
             continue
         text = _text(line, kind) if in_draft is None else _new_words(page.draft[in_draft], line)
         listed = markup.item(line).listed
-        runs_on = not listed and page.lines[position - 1] != "" and not markup.possible_names(text)
+        runs_on = not listed and page.lines[position - 1] != "" and not possible_alerts(text)
         if not (kind == "code" or line[:1].isspace() or runs_on):
             parent = ""
         if markup.words(text):
-            remark = Remark(position, markup.unescape(text), under, markup.unescape(f"{heading}\n{parent}"))
             # A changed line that names no alert any more is still about the one that it named.
-            yield remark if in_draft is not None or under else replace(remark, under=_displaced(page, position))
+            at = under if in_draft is not None or under.alerts or under.subjects else _displaced(page, position)
+            yield Remark(
+                position, markup.unescape(text), at.alerts, markup.unescape(f"{heading}\n{parent}"), at.subjects
+            )
         parent = parent or text
 
 
-def _displaced(page: HandoffFile, position: int) -> tuple[str, ...]:
-    """The alerts of the deleted watch item that a line stands in place of."""
+def _displaced(page: HandoffFile, position: int) -> Line:
+    """A line of the deleted watch item that a line stands in place of."""
     kept = page.alignment.kept
     after = max((old for new, old in kept.items() if new < position), default=-1)
     before = min((old for new, old in kept.items() if new > position), default=len(page.draft))
-    gone = {page.drafted_line(n).alerts for n in page.alignment.removed if after < n < before}
-    return gone.pop() if len(gone) == 1 else ()
+    gone = [page.drafted_line(n) for n in page.alignment.removed if after < n < before]
+    return gone[0] if len({(line.alerts, line.subjects) for line in gone}) == 1 else Line()
 
 
 def _text(line: str, kind: markup.Kind) -> str:

@@ -336,6 +336,7 @@ class Acceptance(Stored):
 
 
 class Memory(Stored):
+    recalled: tuple[Note, ...] = ()
     notes: dict[str, Note] = {}
     comments: tuple[Note, ...] = ()
     tasks: tuple[Task, ...] = ()
@@ -351,6 +352,8 @@ class Carried(Stored):
     awaited: tuple[str, ...] = ()
     note_shifts: dict[str, str] = {}
     mention_shifts: dict[str, str] = {}
+    topic_shifts: dict[str, str] = {}
+    unindexed: tuple[str, ...] | None = None
     tasks: tuple[Task, ...] = ()
     spent: dict[str, str] = {}
     spent_by: dict[str, dict[str, str]] = {}

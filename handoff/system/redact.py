@@ -152,7 +152,9 @@ class Redactor:
         return value
 
     def _entry(self, key: Any, item: Any) -> Any:
-        return MASK if isinstance(item, str) and isinstance(key, str) and _names_a_secret(key) else self._walk(item)
+        # The index of notes gives a shift for a name, which may well be `ApiToken`.
+        is_text = isinstance(item, str) and not isinstance(item, ShiftId)
+        return MASK if is_text and isinstance(key, str) and _names_a_secret(key) else self._walk(item)
 
 
 @cache

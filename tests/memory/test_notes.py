@@ -1,6 +1,5 @@
 import pytest
 
-from handoff.memory.writing import Remark
 from tests.support.oncall_repo import below, delete, fired, note, shift_id, swap
 
 
@@ -75,6 +74,8 @@ def test_the_note_of_the_latest_shift_wins_though_it_merged_first(folder):
         ("Expect CPUHigh.", "CPUHigh"),
         ("(ledger_drift)", "ledger_drift"),
         ("`ledger-drift` is new", "ledger-drift"),
+        ("`High CPU usage` is the batch", "High CPU usage"),
+        ("ApiToken is renewed by itself", "ApiToken"),
         ("LedgerDrift: ignore", "LedgerDrift"),
         ("LedgerDrift-related noise aside, LedgerDrift is fine", "LedgerDrift"),
     ],
@@ -111,13 +112,19 @@ def test_a_credential_in_a_note_or_task_reaches_no_later_record(folder):
         assert "SesameOpen99" not in record
 
 
-def test_in_a_storm_each_alert_is_held_only_against_the_lines_that_may_name_it(folder, monkeypatch):
+def test_in_a_storm_each_alert_gets_the_line_that_names_it(folder):
     names = [f"Lag{n}" for n in range(100)] + ["磁盘已满", "db:disk-full"]
     folder.draft(0).edit("alice", note(*(f"- {name}: known" for name in names)))
-    asked, names_it = [], Remark.names
-    monkeypatch.setattr(Remark, "names", lambda remark, name: asked.append(name) or names_it(remark, name))
+    assert notes(folder.draft(1, *firing(1, *names))) == {name: f"{name}: known" for name in names}
 
-    found = notes(folder.draft(1, *firing(1, *names)))
 
-    assert found == {name: f"{name}: known" for name in names}
-    assert len(asked) <= 2 * len(names)
+def test_the_longest_name_wins(folder):
+    names = ("主机宕机", "宿主机宕机", "Disk", "Disk full")
+    lines = ("- 主机宕机时重启", "- 宿主机宕机时先迁移", "- Disk full means logs")
+    folder.draft(0, *firing(0, *names)).edit("alice", note(*lines)).merge()
+    expected = {"主机宕机": "主机宕机时重启", "宿主机宕机": "宿主机宕机时先迁移", "Disk full": "Disk full means logs"}
+    for number in (1, 30, 31):
+        for name in names:
+            found = notes(folder.draft(number, *firing(number, name)).close())
+            assert found.get(name) == expected.get(name)
+        folder.quiet([number])

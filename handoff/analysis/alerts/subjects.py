@@ -60,6 +60,12 @@ def named_service(labels: Labels) -> str:
     return next((value for name in _SERVICES if (value := labels.get(name)) and not is_exporter(value)), "")
 
 
+def workload_of(pod: str) -> str:
+    """A pod's name without what Kubernetes added to it."""
+    found = _CRON_POD.fullmatch(pod) or _DEPLOYMENT_POD.fullmatch(pod)
+    return found[1] if found else _stem(pod, _OTHER_POD)
+
+
 class Namer:
     def __init__(self, evidence: Evidence) -> None:
         self.policy = evidence.policy

@@ -18,8 +18,11 @@ class Guide:
         self._runbooks, self._configured = Runbooks(evidence), evidence.policy.actions
         self._by_subject: dict[Subject, list[Note]] = defaultdict(list)
         self._by_name: dict[str, list[Note]] = defaultdict(list)
-        for name, note in evidence.memory.notes.items():
-            self._by_name[name].append(note)
+        notes = evidence.memory.every_note
+        self._age = {note.id: place for place, note in reversed(list(enumerate(notes)))}
+        for note in notes:
+            for name in note.alerts:
+                self._by_name[name].append(note)
             for subject in note.subjects:
                 self._by_subject[subject.identity].append(note)
 
@@ -42,9 +45,7 @@ class Guide:
                     others.setdefault(note.id, _quoted(note, about=neighbour))
 
         def newest_first(found: Mapping[str, Action]) -> list[Action]:
-            return sorted(
-                found.values(), key=lambda action: action.note.shift[:10] if action.note else "", reverse=True
-            )
+            return [found[note_id] for note_id in sorted(found, key=self._age.__getitem__)]
 
         return [*newest_first(own), *newest_first({id: found for id, found in others.items() if id not in own})]
 

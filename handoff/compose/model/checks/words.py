@@ -114,7 +114,7 @@ def _borrowed_names(text: str, cited: Sequence[Fact], briefing: Briefing) -> Ite
             yield Objection(NAME, match[0])
     findings = briefing.findings
     people = {deploy.author for deploy in findings.deploys} | {silence.created_by for silence in findings.silences}
-    people |= {note.author for note in findings.memory.notes.values()}
+    people |= {note.author for note in findings.memory.every_note}
     known = {person.lower() for person in people if person}
     for match in re.finditer(r"\b(\w+)(?:'s| (?:deployed|silenced|shipped|wrote|says|said|noted))\b", text):
         if match[1].lower() in known:
