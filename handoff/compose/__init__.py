@@ -5,9 +5,10 @@ from handoff.compose.model.credentials import find_access
 from handoff.config.job import Job
 from handoff.domain.findings import Findings
 from handoff.domain.handoff import Composition
+from handoff.domain.plan import Plan
 
 
-def compose(findings: Findings, job: Job, *, use_model: bool) -> Composition:
+def compose(findings: Findings, job: Job, *, use_model: bool) -> Plan:
     by_rules = rules.compose(findings)
     if not use_model:
         reason = "--no-model"
@@ -18,10 +19,12 @@ def compose(findings: Findings, job: Job, *, use_model: bool) -> Composition:
     else:
         from handoff.compose.model import claude
 
-        return claude.compose(findings, job, access, by_rules)
+        written = claude.compose(findings, job, access, Composition(character=findings.character, headline=()))
+        kept = ("character", "composed_by", "why_rules", "model_failed", "model")
+        return by_rules.model_copy(update={name: getattr(written, name) for name in kept})
     return by_rules.model_copy(update={"why_rules": reason})
 
 
-def needs_judgement(findings: Findings, by_rules: Composition) -> bool:
+def needs_judgement(findings: Findings, by_rules: Plan) -> bool:
     """A quiet shift still does, where a silence will page or a budget is burning."""
-    return findings.character in ("noisy", "incident") or bool(by_rules.items)
+    return findings.character in ("noisy", "incident") or bool(by_rules.told)

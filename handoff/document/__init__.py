@@ -1,4 +1,4 @@
-"""Turns findings and what a composer wrote into the handoff's Markdown."""
+"""Turns findings and what a composer chose into the handoff's Markdown."""
 
 from functools import cache
 from pathlib import Path
@@ -7,26 +7,42 @@ from jinja2 import Template
 
 from handoff.document.page import Page
 from handoff.document.phrases import Phrases
+from handoff.document.questions import questions
 from handoff.document.rows import separate
+from handoff.document.sections import watch
 from handoff.document.templating import environment
 from handoff.domain.errors import UsageError, describe
 from handoff.domain.findings import Findings
-from handoff.domain.handoff import Composition, Handoff
+from handoff.domain.handoff import Handoff
+from handoff.domain.plan import Plan
 from handoff.system.textfile import read_text
+from handoff.words import ENGLISH, Words
 
 # GitHub folds a diff away at 20 KB. Some room is left for what people add.
 MAX_BYTES = 18_000
 _ROOMS = (40, 20, 10, 3)
+_MOST_TITLES = 50
 
 
-def render(findings: Findings, composition: Composition, template: Path | None = None) -> Handoff:
+def render(findings: Findings, plan: Plan, template: Path | None = None, words: Words = ENGLISH) -> Handoff:
     """As much detail as fits. Names of firing alerts and expiring silences, and people's words, stay even if not."""
-    say = Phrases(findings)
+    say = Phrases(findings, words)
     for room in _ROOMS:
-        markdown, lines = separate(_fill(template, Page(say, composition, room)))
+        page = Page(say, plan, room)
+        markdown, lines = separate(_fill(template, page))
         if len(markdown.encode()) <= MAX_BYTES:
             break
-    return Handoff(findings=findings, composition=composition, markdown=markdown, lines=lines)
+    return Handoff(
+        findings=findings,
+        plan=plan,
+        headline=page.headline.text,
+        titles=tuple(
+            watch.caption(say, problem) for problem in plan.problems if problem.id in plan.told[:_MOST_TITLES]
+        ),
+        questions=questions(say, plan),
+        markdown=markdown,
+        lines=lines,
+    )
 
 
 @cache

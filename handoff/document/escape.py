@@ -83,7 +83,7 @@ def _bold(run: str, before: str, after: str) -> str:
     """Asterisks do nothing between punctuation and a letter, as in `**原因：**磁盘`. There the tag is needed."""
     opens = run[0].isalnum() or before in ("", " ")
     # What follows the line is not known, and in a script without spaces it may well be a letter.
-    closes = run[-1].isalnum() or after == " " or (not after and run[-1].isascii())
+    closes = run[-1].isalnum() or (after and after in " ,.;:)") or (not after and run[-1].isascii())
     return f"**{run}**" if opens and closes else f"<strong>{run}</strong>"
 
 

@@ -1,38 +1,28 @@
 """What only the outgoing engineer can answer."""
 
-from collections.abc import Iterator, Sequence
-
-from handoff.document.phrases import Phrases, name, person
-from handoff.domain.handoff import WatchItem
-from handoff.domain.prose import Prose, prose
-
-_MOST = 3
+from handoff.document.phrases import Phrases, value
+from handoff.document.sections.coming_up import page_time
+from handoff.domain.plan import Plan
+from handoff.domain.prose import Prose
 
 
-def questions(say: Phrases, items: Sequence[WatchItem]) -> tuple[Prose, ...]:
-    """One for each of the first watch items that leaves something open."""
-    asked = (next(_about(say, item), None) for item in items[:10])
-    return tuple(dict.fromkeys(filter(None, asked)))[:_MOST]
-
-
-def _about(say: Phrases, item: WatchItem) -> Iterator[Prose]:
-    findings = say.findings
-    incoming = " and ".join(map(person, say.window.next_shift.engineers)) or "the next engineer"
-    groups = [findings.groups[alert] for alert in item.alerts]
-    for group in groups:
-        if group.paging_now:
-            found = say.closest_deploy.get(group.name)
-            rollback = found and say.deploys[found.deploy].outcome == "deployed"
-            ending = ", and is a rollback under way?" if rollback else "?"
-            yield prose(name(group.name), f" is still firing. What have you tried{ending}")
-    for silence in findings.silences:
-        if silence.verdict == "will_page" and silence.id in item.facts:
-            verb = "came" if say.has_ended(silence) else "comes"
-            when = f" {verb} off silence at {say.clock.at(silence.ends_at)}. "
-            yield prose(say.names(silence.deciding, most=1), when, f"Should {incoming} silence it again, or act on it?")
-    if any(incident.open and incident.id in item.facts for incident in findings.incidents):
-        yield prose(f"An incident is still open. Who leads it, and what is the next step for {incoming}?")
-    for group in groups:
-        if all(action.origin == "silence" for action in findings.actions.get(group.name, ())):
-            event = "returns" if group.state == "resolved" else "pages"
-            yield prose(name(group.name), f" has no runbook. What should {incoming} do if it {event}?")
+def questions(say: Phrases, plan: Plan) -> tuple[Prose, ...]:
+    problems = {problem.id: problem for problem in plan.problems}
+    incoming = say.listing([value(login) for login in say.window.next_shift.engineers]) or say("ask.next_engineer")
+    asked = []
+    for ask in plan.asks:
+        problem = problems[ask.problem]
+        entry = f"ask.{ask.question}"
+        if ask.question == "no_runbook" and not problem.open:
+            entry = "ask.no_runbook_over"
+        time = say.at(page_time(problem.will_page)) if problem.will_page else None
+        asked.append(
+            say(
+                entry,
+                problem=say.problem_in_cluster(problem),
+                alerts=say.alerts_on(problem),
+                incoming=incoming,
+                time=time,
+            )
+        )
+    return tuple(asked)

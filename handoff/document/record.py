@@ -4,9 +4,7 @@ import hashlib
 from array import array
 from collections.abc import Iterable
 
-from handoff.document.page import shown_items
-from handoff.document.phrases import Phrases, stretches
-from handoff.document.questions import questions
+from handoff.analysis.alerts.activity import firing_spans
 from handoff.domain.evidence import Evidence
 from handoff.domain.findings import AlertGroup, Findings, Problem
 from handoff.domain.handoff import Handoff
@@ -18,10 +16,9 @@ _MOST_SUBJECTS = 200
 
 
 def summarise(findings: Findings) -> Summary:
-    say = Phrases(findings)
     alerts = tuple(_alert_summary(group, findings) for group in findings.groups.values())
     silences = tuple(
-        SilenceSummary(id=s.id, ends_at=s.ends_at, verdict=s.verdict, alerts=say.names_of(s.deciding))
+        SilenceSummary(id=s.id, ends_at=s.ends_at, verdict=s.verdict, alerts=findings.names_of(s.deciding))
         for s in findings.silences
     )
     incidents = {incident.id: incident.open for incident in findings.incidents}
@@ -52,19 +49,17 @@ def summarise(findings: Findings) -> Summary:
 
 
 def build_record(handoff: Handoff, evidence: Evidence, carried: Carried) -> Record:
-    findings, composition = handoff.findings, handoff.composition
-    say = Phrases(findings)
-    items = shown_items(say, composition)
+    findings, plan = handoff.findings, handoff.plan
     record = Record(
         format=FORMAT,
         window=findings.window,
-        character=composition.character,
-        headline=composition.headline,
-        titles=tuple(item.title for item in items[:_MOST]),
-        questions=questions(say, items),
-        composed_by=composition.composed_by,
-        model=composition.model,
-        model_failed=composition.model_failed,
+        character=plan.character,
+        headline=handoff.headline,
+        titles=handoff.titles,
+        questions=handoff.questions,
+        composed_by=plan.composed_by,
+        model=plan.model,
+        model_failed=plan.model_failed,
         summary=summarise(findings),
         draft=handoff.markdown,
         lines=handoff.lines,
@@ -80,7 +75,7 @@ def _alert_summary(group: AlertGroup, findings: Findings) -> AlertSummary:
     for alert in sorted(group.alerts, key=lambda alert: alert.id):
         edges = (round(edge.timestamp()) if edge else 0 for episode in alert.episodes for edge in episode[:2])
         parts += [f"{alert.id} {alert.state}".encode(), array("q", edges).tobytes()]
-    starts = [span.start for span in stretches(group.episodes, window.as_of) if span.start >= window.since]
+    starts = [span.start for span in firing_spans(group.episodes, window.as_of) if span.start >= window.since]
     routes = {alert.pages for alert in group.alerts}
     return AlertSummary(
         name=group.name,

@@ -1,18 +1,19 @@
 """`handoff draft --json`. These models are the public contract, kept apart from the internal ones."""
 
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 from typing_extensions import TypedDict
 
-from handoff.document.phrases import sentence
+from handoff.document.phrases import Phrases
+from handoff.document.sections import watch
 from handoff.document.silence_reasons import silence_reason
-from handoff.domain.findings import Alert, Basis, Character, Forecast, State, Verdict
-from handoff.domain.handoff import Handoff, WatchItem
+from handoff.domain.findings import Alert, Basis, Character, Forecast, Problem, Rank, State, Verdict
+from handoff.domain.handoff import Handoff
+from handoff.domain.plan import Plan
 from handoff.domain.prose import plain
-from handoff.words import ENGLISH
+from handoff.words import ENGLISH, Words
 
 
 class _Out(BaseModel):
@@ -31,6 +32,23 @@ class WatchItemOut(_Out):
     why: str
     action_if_it_pages: str
     facts: tuple[str, ...]
+
+
+class ProblemOut(_Out):
+    id: str
+    title: str
+    rank: Rank
+    open: bool
+    alerts: list[str]
+    deploys: list[str]
+    pages: list[str]
+
+
+class PageOut(_Out):
+    id: str
+    at: datetime
+    alerts: tuple[str, ...]
+    basis: str
 
 
 class EpisodeOut(TypedDict):  # not a model: a storm has hundreds of thousands
@@ -138,19 +156,22 @@ class Report(_Out):
     composed_by: Literal["model", "rules"]
     watch_items: list[WatchItemOut]
     expiring_silences_ack: bool
+    problems: list[ProblemOut]
     alerts: list[AlertOut]
     silences: list[SilenceOut]
     deploys: list[DeployOut]
     incidents: list[IncidentOut]
     correlations: list[CorrelationOut]
     budgets: list[BudgetOut]
+    pages: list[PageOut]
     gaps: list[GapOut]
     remarks: tuple[str, ...]
     markdown: str
 
 
-def draft_json(handoff: Handoff) -> Report:
-    findings, composition, window = handoff.findings, handoff.composition, handoff.findings.window
+def draft_json(handoff: Handoff, words: Words = ENGLISH) -> Report:
+    findings, plan, window = handoff.findings, handoff.plan, handoff.findings.window
+    say = Phrases(findings, words)
     listed = {silence for line in handoff.lines for silence in line.silences}
     same = ("deploys", "incidents", "correlations", "budgets", "gaps", "remarks")
     return Report.model_validate(
@@ -161,10 +182,12 @@ def draft_json(handoff: Handoff) -> Report:
             "as_of": window.as_of,
             "live_at": window.now,
             "late": window.late,
-            "character": composition.character,
-            "headline": plain(composition.headline),
-            "composed_by": composition.composed_by,
-            "watch_items": _watch_items(composition.items),
+            "character": plan.character,
+            "headline": plain(handoff.headline),
+            "composed_by": plan.composed_by,
+            "watch_items": watch_items(say, plan),
+            "problems": [_problem(say, problem) for problem in plan.problems],
+            "pages": sorted((page for problem in plan.problems for page in problem.pages), key=lambda page: page.at),
             "expiring_silences_ack": all(silence.id in listed for silence in findings.silences),
             "alerts": [AlertOut.of(alert) for group in findings.groups.values() for alert in group.alerts],
             "silences": [SilenceOut.of(silence) for silence in findings.silences],
@@ -173,13 +196,37 @@ def draft_json(handoff: Handoff) -> Report:
     )
 
 
-def _watch_items(items: Iterable[WatchItem]) -> list[WatchItemOut]:
-    return [
-        WatchItemOut(
-            what=": ".join(filter(None, (plain(item.title), plain(sentence(item.what))))),
-            why=plain(sentence(item.why)),
-            action_if_it_pages=plain(sentence(item.action)),
-            facts=item.facts,
-        )
-        for item in items
-    ]
+def watch_items(say: Phrases, plan: Plan) -> list[WatchItemOut]:
+    """One for every problem that is not in the background, and for any other that could page."""
+    return [_watch_item(say, p) for p in plan.problems if p.rank != "background" or _could_page(p)]
+
+
+def _could_page(problem: Problem) -> bool:
+    firing = any(alert.state == "firing" and alert.pages is not False for alert in problem.alerts)
+    return firing or problem.will_page is not None
+
+
+def _watch_item(say: Phrases, problem: Problem) -> WatchItemOut:
+    item = watch.item(say, problem)
+    silences = (forecast for forecast in problem.forecasts if forecast.verdict != "will_not_page")
+    facts = [alert.id for alert in problem.alerts] + [silence.id for silence in silences]
+    facts += [change.deploy.id for change in problem.changes]
+    facts += [incident.id for incident in problem.incidents] + [budget.id for budget in problem.budgets]
+    return WatchItemOut(
+        what=": ".join(filter(None, (plain(item.title.text), plain(item.what.text)))),
+        why=plain(item.why.text),
+        action_if_it_pages=plain(item.action.text),
+        facts=tuple(facts),
+    )
+
+
+def _problem(say: Phrases, problem: Problem) -> ProblemOut:
+    return ProblemOut(
+        id=problem.id,
+        title=plain(watch.caption(say, problem)),
+        rank=problem.rank,
+        open=problem.open,
+        alerts=[alert.id for alert in problem.alerts],
+        deploys=[change.deploy.id for change in problem.changes],
+        pages=[page.id for page in problem.pages],
+    )

@@ -1,19 +1,24 @@
 """Lines of the handoff, and what is known about each.
 
-A row leaves an invisible mark where a template prints it, so origins stay right however a team rearranges the blocks.
+A row leaves an invisible mark where a template prints it, and so does the edge of each block. So what the record says
+about a line stays right however a team rearranges the template.
 """
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from handoff.document.escape import cell, markdown
-from handoff.document.templating import Raw
+from handoff.document.templating import BLOCK_MARK, Raw
 from handoff.domain.handoff import Line
-from handoff.domain.prose import Prose
+from handoff.domain.prose import Prose, plain
+from handoff.domain.text import visible
 
 # Escaping removes NUL from all text, so nothing outside can forge a mark.
-_MARK = re.compile("\0([^\0\n]*)\0")
+_MARK = re.compile("\0(\\{[^\0\n]*)\0")
 _UNMARKED = Line()
+# GitHub's code search cuts a line at 1,024 characters.
+_LONGEST_LINE = 900
 
 
 @dataclass(frozen=True)
@@ -22,28 +27,69 @@ class Row:
     line: Line = field(default=_UNMARKED)
 
     def __html__(self) -> str:
-        return markdown(self.text) + self._mark
+        return markdown(self.text) + _mark(self.line)
 
     def __bool__(self) -> bool:
         return bool(self.text)
 
     @property
     def cell(self) -> Raw:
-        return Raw(cell(self.text) + self._mark)
+        return Raw(cell(self.text) + _mark(self.line))
+
+    @property
+    def verbatim(self) -> Raw:
+        """For words of our own inside an HTML comment, where a backslash would show."""
+        return Raw(plain(self.text).replace("--", "–") + _mark(self.line))
 
     @property
     def star(self) -> Raw:
-        """What tells the model's wording apart."""
+        """What tells the model's choices apart."""
         return Raw(" ✦" if self.line.origin == "model" else "")
 
-    @property
-    def _mark(self) -> str:
-        return "" if self.line is _UNMARKED else f"\0{self.line.model_dump_json(exclude_defaults=True)}\0"
+
+def fenced(block: str, line: Line) -> Raw:
+    """A code block that belongs to the list item above it."""
+    rows = visible(block).strip("\n").split("\n")
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block))])
+    return Raw("\n".join(f"  {row}{_mark(line)}" for row in (fence, *rows, fence)))
+
+
+def in_lines(entries: Sequence[Prose]) -> Iterator[list[Prose]]:
+    """As many entries at a time as fit into a line."""
+    chunk: list[Prose] = []
+    length = 0
+    for entry in entries:
+        length += (size := len(plain(entry)) + 4 * sum(piece.kind != "words" for piece in entry))
+        if chunk and length > _LONGEST_LINE:
+            yield chunk
+            chunk, length = [], size
+        chunk.append(entry)
+    if chunk:
+        yield chunk
 
 
 def separate(rendered: str) -> tuple[str, tuple[Line, ...]]:
     """The Markdown without marks or doubled blank lines, and what the marks said about each line."""
-    rows = re.sub(r"\n{3,}", "\n\n", rendered).strip("\n").split("\n")
-    marks = (_MARK.search(row) for row in rows)
-    lines = tuple(Line.model_validate_json(mark[1]) if mark else _UNMARKED for mark in marks)
-    return "".join(f"{_MARK.sub('', row).rstrip()}\n" for row in rows), lines
+    rows: list[str] = []
+    lines: list[Line] = []
+    blocks = [""]
+    for row in rendered.split("\n"):
+        text, block = "", None
+        for position, part in enumerate(BLOCK_MARK.split(row)):
+            if position % 2:
+                blocks = [*blocks, part] if part else blocks[:-1] or [""]
+            elif part:
+                text, block = text + part, blocks[-1] if block is None else block
+        mark, text = _MARK.search(text), _MARK.sub("", text).rstrip()
+        if text or mark or (rows and rows[-1]):
+            line = Line.model_validate_json(mark[1]) if mark else _UNMARKED
+            role = line.role or ("heading" if re.match(r"#{1,6} |<summary>", text) else "")
+            rows.append(text)
+            lines.append(line.model_copy(update={"block": block or "", "role": role}) if text else line)
+    while rows and not rows[-1]:
+        del rows[-1], lines[-1]
+    return "".join(f"{row}\n" for row in rows), tuple(lines)
+
+
+def _mark(line: Line) -> str:
+    return "" if line is _UNMARKED else f"\0{line.model_dump_json(exclude_defaults=True)}\0"

@@ -35,6 +35,15 @@ class Gap(Frozen):
     partial: bool = False  # the rest of the source was read
 
     @property
+    def is_empty(self) -> bool:
+        """A store that answers and holds nothing is mended in another way than one that is down."""
+        return self.kind == "NoData"
+
+    @property
+    def kind(self) -> str:
+        return self.error.partition(":")[0]
+
+    @property
     def where(self) -> str:
         return f"{self.source} {self.server}".strip()
 

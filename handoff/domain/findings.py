@@ -1,13 +1,14 @@
 """What code concluded from the evidence. Composers choose among these facts and add none."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 from handoff.domain.alertmanager import Silence
 from handoff.domain.base import Frozen, Instant, Labels
 from handoff.domain.changes import Deploy, Incident
-from handoff.domain.evidence import Gap, Source
+from handoff.domain.evidence import Gap, Source, Topic
 from handoff.domain.layout import Layout
 from handoff.domain.matchers import Matcher
 from handoff.domain.memory import Memory, Note
@@ -265,6 +266,12 @@ class Problem(Frozen):
         return any(alert.paging and not alert.info for alert in self.alerts)
 
     @property
+    def is_past_rollback(self) -> bool:
+        """Its last deploy was a rollback, and it is still open."""
+        last = self.changes[-1] if self.changes and self.open else None
+        return last is not None and last.relation == "went_on_after" and last.deploy.outcome == "rollback"
+
+    @property
     def will_page(self) -> Forecast | None:
         return next((forecast for forecast in self.forecasts if forecast.verdict == "will_page"), None)
 
@@ -274,6 +281,11 @@ class AlertGroup(Frozen):
 
     name: str
     alerts: tuple[Alert, ...]
+
+    @classmethod
+    def of(cls, alerts: Iterable[Alert]) -> Self:
+        ordered = tuple(sorted(alerts, key=_urgency))
+        return cls(name=ordered[0].name, alerts=ordered)
 
     @property
     def lead(self) -> Alert:
@@ -321,6 +333,16 @@ class Findings(Frozen):
     sources: tuple[Source, ...] = ()
     gaps: tuple[Gap, ...] = ()
     remarks: tuple[str, ...] = ()
+
+    def names_of(self, alert_ids: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.alerts_by_id[alert].name for alert in alert_ids))
+
+    def asked(self, topic: Topic) -> bool:
+        return any(source.topic == topic for source in self.sources)
+
+    def knows(self, topic: Topic) -> bool:
+        """The topic was read in full, so "none" may be said of it."""
+        return self.asked(topic) and not any(gap.topic == topic for gap in self.gaps)
 
     @property
     def blankets(self) -> tuple[BroadSilence, ...]:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from handoff.domain.base import Frozen
 from handoff.domain.findings import Character, Findings
-from handoff.domain.plan import ModelUse
+from handoff.domain.plan import ModelUse, Plan
 from handoff.domain.prose import Prose
 from handoff.domain.subjects import Subject
 
@@ -41,14 +41,17 @@ class Line(Frozen):
     author: str | None = None  # of a `/note` comment that it prints
     block: str = ""  # of the template
     # heading, hint, headline, task, comment; title, what, why, said and do, of a problem that is told in full; problem,
-    # for one that gets a line; incident, silence, forecast, alert, deploy, budget, footer; or empty
+    # for one that gets a line; incident, silence, forecast, alert, deploy, budget; or empty
     role: str = ""
     subjects: tuple[Subject, ...] = ()  # a line that a person adds below this one is about these
 
 
 class Handoff(Frozen):
     findings: Findings
-    composition: Composition
+    plan: Plan
+    headline: Prose
+    titles: tuple[Prose, ...]  # of the problems that deserve more than a line
+    questions: tuple[Prose, ...]
     markdown: str
     lines: tuple[Line, ...]  # one for each line of `markdown`
 
@@ -56,5 +59,5 @@ class Handoff(Frozen):
     def faults(self) -> tuple[str, ...]:
         """Why the handoff is degraded; empty when it is not."""
         gaps = tuple(f"{gap.where}: {gap.error}" for gap in self.findings.gaps)
-        model = (f"model: {self.composition.why_rules}",) if self.composition.model_failed else ()
+        model = (f"model: {self.plan.why_rules}",) if self.plan.model_failed else ()
         return gaps + model

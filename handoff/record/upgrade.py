@@ -7,13 +7,15 @@ a value worked out for them, and add the step from the format before.
 from collections.abc import Callable
 from typing import Any
 
-FORMAT = 1
+from handoff.record import format_1
+
+FORMAT = 2
 
 Json = dict[str, Any]
 
 # By the format that a step reads; it returns the next. It gets the file's JSON unchecked, with defaults left out:
 # a whole record, a head without "evidence", or, for a fixture, only "format" and "evidence". It leaves "format" alone.
-STEPS: dict[int, Callable[[Json], Json]] = {}
+STEPS: dict[int, Callable[[Json], Json]] = {1: format_1.to_format_2}
 
 
 class LaterFormat(ValueError):

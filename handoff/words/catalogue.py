@@ -6,12 +6,13 @@ from datetime import timedelta
 from functools import cache
 from gettext import c2py
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from handoff.domain.prose import Part, Piece, Prose, code, join, link, plain, prose, strong
 
 CATALOGUES = Path(__file__).parent / "catalogues"
 
+T = TypeVar("T")
 Value = Part | int
 _MARKUP = re.compile(
     r"\[(?P<label>[^\]]+)\]\(\{(?P<url>\w+)\}\)|\*\*(?P<strong>.+?)\*\*|`(?P<code>[^`]+)`|\{(?P<value>\w+)\}"
@@ -40,6 +41,10 @@ def load(language: str) -> Catalogue:
         if entry.id
     }
     return Catalogue(entries, c2py(messages.plural_expr))
+
+
+def _itself(part: Any) -> Part:
+    return prose(part)
 
 
 class Words:
@@ -82,13 +87,18 @@ class Words:
         """`a, b, c`."""
         return join(self.pattern("sign.comma"), parts)
 
-    def listing(self, parts: Sequence[Part], *, most: int | None = None) -> Prose:
-        """`a`, `a and b`, `a, b and c`; past `most`, `a, b and 5 more`."""
-        if most is not None and len(parts) > most:
-            return self("list.more", first=join(self.pattern("list.comma"), parts[:most]), count=len(parts) - most)
+    def listing(self, items: Sequence[T], word: Callable[[T], Part] = _itself, *, most: int | None = None) -> Prose:
+        """`a`, `a and b`, `a, b and c`; past `most`, `a, b and 5 more`. `word` is called only for those shown."""
+        parts = [word(item) for item in items[:most]]
+        if len(items) > len(parts):
+            return self("list.more", first=join(self.pattern("list.comma"), parts), count=len(items) - len(parts))
         if len(parts) < 2:
             return prose(*parts)
         return self("list.and", first=join(self.pattern("list.comma"), parts[:-1]), last=parts[-1])
+
+    def multiplied(self, text: Prose, count: int) -> Prose:
+        """`a ×3`."""
+        return self("sign.multiplied", text=text, count=count) if count > 1 else text
 
     def number(self, value: float, spec: str = ",") -> str:
         signs = {ord(","): self.pattern("number.thousands"), ord("."): self.pattern("number.decimal")}

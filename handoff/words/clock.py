@@ -47,7 +47,7 @@ class Clock:
             return _formatted(day, "date.weekday_day" if with_weekday else "date.day", self._words)
         return long_date(day, self._words) if with_weekday else _formatted(day, "date.day_year", self._words)
 
-    def day_of(self, shift_id: str) -> str:
+    def day_of(self, shift_id: ShiftId) -> str:
         return self.day(ShiftId(shift_id).day)
 
     def _local(self, instant: datetime) -> date:

@@ -1,5 +1,6 @@
 """How urgent each problem is. This is the one place that decides it. See docs/problems.md."""
 
+import math
 from collections.abc import Iterable
 
 from handoff.analysis.problems.belongings import runs_out_next_shift
@@ -37,7 +38,7 @@ def _order(problem: Problem) -> tuple[object, ...]:
         -len(problem.subjects) if problem.tie in ("node", "burst") and problem.parts else 0,
         problem.critical_since is None,
         not problem.incidents,
-        problem.will_page is None,
+        (problem.will_page.pages_at or problem.will_page.ends_at).timestamp() if problem.will_page else math.inf,
         not any(alert.critical for alert in problem.alerts),
         -len(problem.names),
         -len(problem.alerts),

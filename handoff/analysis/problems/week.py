@@ -1,7 +1,7 @@
 """Whether an alert is news, from the last week in the store."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import takewhile
 
@@ -12,23 +12,28 @@ from handoff.domain.subjects import Subject
 
 DAY = timedelta(days=1)
 _DAYS = 7
+_COARSE = timedelta(minutes=30)  # how far off the week's times can be
 
 
 class LastWeek:
     """Alerts count by name and subject, because every night's job and every rollout's pod has labels of its own."""
 
-    def __init__(self, evidence: Evidence, namer: Namer, alerts: Iterable[Alert]) -> None:
+    def __init__(self, evidence: Evidence, namer: Namer, alerts: Sequence[Alert]) -> None:
         window, weeks = evidence.window, evidence.context.weeks
         self._since = min((week.since for week in weeks), default=window.since)
         self._starts: dict[tuple[str, Subject], set[datetime]] = defaultdict(set)
         for series in (series for week in weeks for series in week.series):
             key = series.labels.get("alertname", ""), namer.subject(series.labels).identity
             self._starts[key].update(episode.start for episode in series.episodes if episode.start_known)
-        if window.as_of - window.since > DAY:  # a long shift is most of its own last week
-            for alert in alerts:
+        for alert in alerts:
+            if window.as_of - window.since > DAY:  # a long shift is most of its own last week
                 self._starts[alert.name, alert.subject.identity].update(
                     e.start for e in alert.episodes if e.start_known
                 )
+        for alert in (alert for alert in alerts if alert.firing and self._starts):
+            # What is still firing did not "also come" on the day on which it began.
+            key, since = (alert.name, alert.subject.identity), alert.episodes[-1].start - _COARSE
+            self._starts[key] = {start for start in self._starts[key] if start < since}
 
     def habit(self, alert: Alert) -> Habit:
         """Days are counted back from the alert's latest start, so that midnight parts nothing."""

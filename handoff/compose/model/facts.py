@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal
 
-from handoff.document.phrases import Phrases, stretches
+from handoff.compose.model.phrases import Phrases, stretches
 from handoff.document.silence_reasons import silence_reason
 from handoff.domain.changes import Deploy, Incident
 from handoff.domain.findings import Action, Alert, AlertGroup, Budget, Correlation, Findings, Forecast

@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from handoff.compose.model.facts import Fact
-from handoff.compose.rules import action_for
-from handoff.compose.titles import alert_title, silence_title
-from handoff.document.phrases import Phrases, name, sentence
+from handoff.compose.model.phrases import Phrases, name, sentence
+from handoff.compose.model.titles import alert_title, silence_title
 from handoff.domain.findings import AlertGroup, Findings, Forecast
 from handoff.domain.handoff import WatchItem
 from handoff.domain.prose import Prose, join, prose
@@ -38,7 +37,7 @@ def watch_item(
         title=_title(say, about),
         what=what,
         why=why,
-        action=_sourced(say, advice, source, names) if advice and source else action_for(say.findings, names),
+        action=_sourced(say, advice, source, names) if advice and source else (),
         facts=tuple(dict.fromkeys([*(id for fact in cited for id in fact.ids), *unsilenced])),
         alerts=names,
         by_model=("what", "why", "action") if advice and source else ("what", "why"),

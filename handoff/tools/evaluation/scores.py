@@ -4,9 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
+from handoff.document.phrases import Phrases
+from handoff.document.report import watch_items
 from handoff.domain.base import Frozen
 from handoff.domain.findings import Character
 from handoff.domain.handoff import Composition, Handoff
+from handoff.domain.plan import Plan
 from handoff.domain.text import one_line
 from handoff.tools.evaluation.grounding import Verdicts, check_grounding
 from handoff.words import Clock
@@ -62,7 +65,7 @@ class Evaluation(Frozen):
 
 
 def score(name: str, handoff: Handoff, expected: str | None = None) -> Score:
-    composition, use = handoff.composition, handoff.composition.model
+    composition, use = handoff.plan, handoff.plan.model
     return Score(
         name=name,
         shift=handoff.findings.window.shift.id,
@@ -74,7 +77,9 @@ def score(name: str, handoff: Handoff, expected: str | None = None) -> Score:
         rejected=use.rejected if use else (),
         input_tokens=use.input_tokens if use else 0,
         output_tokens=use.output_tokens if use else 0,
-        grounding=_measure(check_grounding(composition, handoff.findings)),
+        grounding=_measure(
+            check_grounding(Composition(character=composition.character, headline=handoff.headline), handoff.findings)
+        ),
         completeness=_measure(_check_completeness(handoff)),
         calibration=_measure(_check_calibration(handoff, expected)),
     )
@@ -101,7 +106,7 @@ def summarise(scores: Sequence[Score], model: str | None, least_acceptance: floa
     )
 
 
-def _fate(composition: Composition) -> Fate:
+def _fate(composition: Plan) -> Fate:
     if composition.model is None:
         return "not_asked"
     if composition.composed_by == "model":
@@ -111,7 +116,7 @@ def _fate(composition: Composition) -> Fate:
 
 def _check_completeness(handoff: Handoff) -> Verdicts:
     findings, markdown = handoff.findings, handoff.markdown.replace("\\|", "|")
-    watched = {id for item in handoff.composition.items for id in item.facts}
+    watched = {id for item in watch_items(Phrases(handoff.findings), handoff.plan) for id in item.facts}
     clock = Clock(findings.window)
     for name, group in findings.groups.items():
         if group.state != "resolved":
@@ -125,12 +130,12 @@ def _check_completeness(handoff: Handoff) -> Verdicts:
     for incident in findings.incidents:
         if incident.open:
             yield incident.id in watched, f"incident {incident.id} is open and is no watch item"
-    for number, item in enumerate(handoff.composition.items, 1):
-        yield bool(item.why and item.action), f"item {number} lacks a reason or an action"
+    for number, item in enumerate(watch_items(Phrases(handoff.findings), handoff.plan), 1):
+        yield bool(item.why and item.action_if_it_pages), f"item {number} lacks a reason or an action"
 
 
 def _check_calibration(handoff: Handoff, expected: str | None) -> Verdicts:
-    findings, called = handoff.findings, handoff.composition.character
+    findings, called = handoff.findings, handoff.plan.character
     floor = findings.character
     raised = floor in _GRAVITY and _GRAVITY.get(called, -1) > _GRAVITY[floor]
     yield called == floor or raised, f"called {called}, where the facts say {floor}"
@@ -138,7 +143,11 @@ def _check_calibration(handoff: Handoff, expected: str | None) -> Verdicts:
         yield called == expected, f"called {called}, and labelled {expected}"
     if floor == "quiet" and not (findings.alerts or findings.silences or findings.incidents):
         at_stake = {budget.id for budget in findings.budgets if (budget.burn_rate or 0) >= 1}
-        padding = [item for item in handoff.composition.items if not at_stake.intersection(item.facts)]
+        padding = [
+            item
+            for item in watch_items(Phrases(handoff.findings), handoff.plan)
+            if not at_stake.intersection(item.facts)
+        ]
         yield not padding, "a quiet shift is padded with watch items"
         # Deploys and what people wrote take the room that they need.
         if not (at_stake or findings.deploys or findings.memory.tasks or findings.memory.comments):

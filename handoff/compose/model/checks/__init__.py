@@ -13,8 +13,8 @@ from handoff.compose.model.checks.passage import PLACEHOLDER, Passage, bind
 from handoff.compose.model.checks.pins import check_pins
 from handoff.compose.model.checks.words import check_words
 from handoff.compose.model.facts import Fact
+from handoff.compose.model.phrases import Phrases
 from handoff.compose.model.reply import NO_SOURCE, ModelReply, Objection, ReplyItem, parse
-from handoff.document.phrases import Phrases
 from handoff.domain.handoff import Composition, WatchItem
 
 OMISSION = "something that must be covered was left out"

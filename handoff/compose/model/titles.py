@@ -1,6 +1,6 @@
 """The titles of watch items. Code writes them, whichever composer wrote the rest."""
 
-from handoff.document.phrases import Phrases, name, person
+from handoff.compose.model.phrases import Phrases, name, person
 from handoff.domain.findings import AlertGroup, Forecast
 from handoff.domain.prose import Prose, join, prose
 

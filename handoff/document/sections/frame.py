@@ -1,0 +1,167 @@
+"""The top and the foot of a handoff: whose it is, what could not be seen, and what was counted."""
+
+from collections.abc import Iterable
+from datetime import date, timedelta
+from typing import get_args
+
+from handoff.document.phrases import Phrases, value
+from handoff.domain.evidence import Gap, Topic
+from handoff.domain.plan import Plan
+from handoff.domain.prose import Prose, join, link, plain, prose
+from handoff.domain.text import one_line
+from handoff.words.clock import long_date, weekday
+
+_OPTIONAL = ("rota", "runbooks", "memory", "context")
+_MOST_GAPS = 8
+# The usual overlap is the lead time, and is not worth a line.
+_LONG_LOOK_BACK = timedelta(hours=2)
+_BRANDS = {"github": "GitHub", "pagerduty": "PagerDuty", "argocd": "Argo CD"}
+
+
+def source_name(gap: Gap) -> str:
+    kind = " ".join(_BRANDS.get(word, word) for word in gap.source.split(" "))
+    return " ".join(filter(None, (kind[:1].upper() + kind[1:], value(gap.server))))
+
+
+def topics(say: Phrases, missing: Iterable[Topic]) -> list[Prose]:
+    """What is not known without each kind of source."""
+    return [say(f"topic.{topic}") for topic in dict.fromkeys(missing)]
+
+
+def title(say: Phrases) -> str:
+    team, shift = say.findings.layout.team, say.window.shift
+    owner = say("title.team", team=team.capitalize()) if team else say("title.no_team")
+    day = long_date(shift.id.day, say.words)
+    if shift.name == "shift":
+        return say.text("title.day", owner=owner, day=day)
+    return say.text("title.shift", owner=owner, day=day, shift=shift.name)
+
+
+def when(say: Phrases) -> Prose:
+    """20:00–Wed 08:00 CET · bob → alice."""
+    window = say.window
+    start, end = (instant.astimezone(window.zone) for instant in (window.shift.start, window.shift.end))
+
+    def edge(time: str, day: date, beside: date) -> str:
+        if day == beside:
+            return time
+        named = weekday(day, say.words) if abs((day - beside).days) < 4 else say.clock.day(day, with_weekday=True)
+        return say.text("time.on_day", day=named, time=time)
+
+    first = f"{start:%H:%M}" if start.tzname() == end.tzname() else f"{start:%H:%M %Z}"
+    hours = say(
+        "time.span",
+        start=edge(first, start.date(), window.shift.id.day),
+        end=edge(f"{end:%H:%M %Z}", end.date(), start.date()),
+    )
+    outgoing, incoming = (say.series(map(value, shift.engineers)) for shift in (window.shift, window.next_shift))
+    unnamed = say("header.unnamed")
+    return join(" · ", [hours, (outgoing or incoming) and join(" → ", [outgoing or unnamed, incoming or unnamed])])
+
+
+def currency(say: Phrases) -> Prose:
+    """How fresh the facts are, and where the previous handoff is."""
+    window, previous = say.window, say.window.previous
+    as_of, now = say.at(window.as_of), say.at(window.now)
+    return join(
+        " · ",
+        [
+            say("header.as_of", time=as_of),
+            say("header.live_at", time=now) if now != as_of else None,
+            say("header.previous", url=say.handoff_url(previous.id, previous.url)) if previous else None,
+        ],
+    )
+
+
+def gaps(say: Phrases) -> list[Prose]:
+    alike: dict[tuple[str, str, bool], list[Gap]] = {}
+    for gap in sorted(say.findings.gaps, key=lambda gap: gap.partial):
+        alike.setdefault((source_name(gap), gap.error, gap.partial), []).append(gap)
+    lines = [_gap(say, same) for same in alike.values()]
+    if len(lines) > _MOST_GAPS:
+        others = say.listing([*dict.fromkeys(source for source, _, _ in list(alike)[_MOST_GAPS:])])
+        lines[_MOST_GAPS:] = [say("gap.more", count=len(lines) - _MOST_GAPS, sources=others)]
+    if span := say.window.uncovered:
+        lines.append(say("gap.uncovered", start=say.at(span.start), end=say.at(span.end)))
+    return lines
+
+
+def _gap(say: Phrases, same: list[Gap]) -> Prose:
+    gap = same[0]
+    source, error = source_name(gap), one_line(gap.error)
+    if gap.partial:
+        return say("gap.partial", source=source, error=error)
+    missing = say.listing(topics(say, (gap.topic for gap in same)))
+    return say("gap.empty" if gap.is_empty else "gap.unread", source=source, missing=missing, error=error)
+
+
+def remarks(say: Phrases) -> list[Prose]:
+    window, memory, lines = say.window, say.findings.memory, []
+    if not say.findings.asked("history"):
+        lines.append(say("remark.no_history"))
+    if window.late:
+        lines.append(say("remark.late", delay=say.duration(window.now - window.shift.end)))
+    if window.shift.start - window.since > _LONG_LOOK_BACK:
+        lines.append(say("remark.look_back", time=say.at(window.since)))
+    lines += [prose(one_line(remark, 300)) for remark in say.findings.remarks[:5]]
+    if memory.overdue:
+        links = [link(late.shift, say.handoff_url(late.shift, late.url)) for late in memory.overdue]
+        lines.append(say("remark.unreviewed", handoffs=say.listing(links, most=5)))
+    if accepted := memory.accepted:
+        lines.append(say("remark.accepted", who=value(accepted.by), time=say.at(accepted.at)))
+    return lines
+
+
+def counts(say: Phrases, plan: Plan) -> str:
+    findings = say.findings
+    parts = [_alert_counts(say, plan)]
+    numbers: dict[Topic, int] = {
+        "live": len(findings.silences),
+        "deploys": len(findings.deploys),
+        "incidents": len(findings.incidents),
+        "budgets": len(findings.budgets),
+    }
+    for topic, number in numbers.items():
+        if number or findings.knows(topic):
+            parts.append(say(f"count.{topic}", count=number))
+        elif findings.asked(topic):
+            parts.append(say(f"count.unknown.{topic}"))
+
+    # SLOs are read from a Prometheus that is already counted.
+    sources = {(source.kind, source.server) for source in findings.sources if source.topic != "budgets"}
+    failed = {(gap.source, gap.server) for gap in findings.gaps}
+    if not sources & failed:  # but their failure counts, under whatever name that server has
+        sources |= {(gap.source, gap.server) for gap in findings.gaps if gap.topic == "budgets"}
+    if sources & failed:
+        parts.append(say("count.some_sources", read=len(sources - failed), count=len(sources)))
+    else:
+        parts.append(say("count.both_sources") if len(sources) == 2 else say("count.sources", count=len(sources)))
+    return plain(say.sentence(join(" · ", parts)))
+
+
+def _alert_counts(say: Phrases, plan: Plan) -> Prose:
+    alerts = say.findings.alerts
+    if not alerts:
+        is_whole = say.findings.knows("history") and not any(gap.topic == "live" for gap in say.findings.gaps)
+        return say("count.alerts", count=0) if is_whole else say("count.none_seen")
+    total = say("count.alerts", count=len(alerts))
+    if (problems := sum(bool(problem.alerts) for problem in plan.problems)) < len(alerts):
+        total = say("count.in_problems", alerts=total, count=problems)
+    firing = [alert for alert in alerts if alert.firing]
+    held = {state: sum(alert.state == state for alert in firing) for state in ("silenced", "inhibited", "muted")}
+    details = [say(f"count.{state}", count=number) for state, number in held.items() if number]
+    return say.aside(total, say("count.firing", count=len(firing)), *details) if firing else total
+
+
+def colophon(say: Phrases, plan: Plan) -> str:
+    if plan.composed_by == "model" and plan.model:
+        author = say("footer.model", model=plan.model.name)
+    else:
+        author = say("footer.rules_because", reason=plan.why_rules) if plan.why_rules else say("footer.rules")
+    absent = topics(
+        say, (topic for topic in get_args(Topic) if not say.findings.asked(topic) and topic not in _OPTIONAL)
+    )
+    uncovered = say("footer.not_covered", topics=say.series(absent)) if absent else None
+    has_pages = any(page.until and page.basis == "inferred" for problem in plan.problems for page in problem.pages)
+    inferred = say("footer.inferred_pages") if has_pages else None
+    return plain(say.sentences([author, inferred, uncovered, say("footer.only_monitored")]))

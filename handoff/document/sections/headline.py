@@ -1,0 +1,144 @@
+"""The first thing that anybody reads: the first problem, by its subject, and the next page."""
+
+from collections.abc import Iterator, Sequence
+
+from handoff.document.phrases import Phrases, name
+from handoff.document.sections import frame
+from handoff.document.sections.coming_up import page_time
+from handoff.domain.findings import Problem
+from handoff.domain.plan import Plan
+from handoff.domain.prose import Prose
+
+_MOST_OTHERS = 4
+
+
+def headline(say: Phrases, plan: Plan) -> Prose:
+    urgent = _open(plan)
+    if not urgent:
+        return say.sentences([_blind(say, is_all=True) or _calm(say, plan), _hidden(say)])
+    first = urgent[0]
+    hidden = _hidden(say) if first.rank != "act" else None
+    rollback = say("headline.after_rollback") if first.is_past_rollback else None
+    return say.sentences([_problem(say, first), rollback, _next_page(say, urgent), hidden, _blind(say)])
+
+
+def also_open(say: Phrases, plan: Plan) -> Prose:
+    """The problems that are told in full, and that the headline does not name."""
+    urgent = _open(plan)
+    others = [problem for problem in urgent[1:] if problem.id in plan.told and problem is not _next_to_page(urgent)]
+    if not others:
+        return ()
+    here = urgent[0].subject.cluster
+
+    def named(problem: Problem) -> Prose:
+        return say.problem(problem) if problem.subject.cluster == here else say.problem_in_cluster(problem)
+
+    return say("headline.also_open", problems=say.listing(others, named, most=_MOST_OTHERS))
+
+
+def _open(plan: Plan) -> list[Problem]:
+    return [problem for problem in plan.problems if problem.open and problem.rank != "background"]
+
+
+def _problem(say: Phrases, problem: Problem) -> Prose:
+    thing, lead = say.problem_in_cluster(problem), problem.lead
+    if lead is None:
+        if problem.tie == "incident":
+            return say("headline.incident", problem=thing)
+        return say("headline.budget", problem=thing, rate=say.rate(problem.budgets[0].burn_rate or 0))
+    alert, began = name(lead.name), say.began(problem)
+    affected = sum(part.open for part in problem.parts)
+    if problem.behind:
+        return say("headline.behind_silence", problem=thing, alert=alert, time=say.at(problem.critical_since))
+    if problem.tie == "node" and affected:
+        return say("headline.node", problem=thing, time=began, count=affected)
+    if problem.tie == "burst":
+        first = say.located(say.subject(problem.subject) if problem.subject.name else alert, problem.subject)
+        firing = sum(alert.firing for alert in problem.alerts)
+        return say("headline.burst", alerts=len(problem.alerts), time=began, first=first, count=firing)
+    state = "critical" if problem.critical_since else "paging" if problem.paging else "firing"
+    since = say.at(problem.critical_since) if problem.critical_since and problem.began_known else began
+    if not problem.subject.name:
+        return say(f"headline.{state}_alert", alert=thing, time=since)
+    return say(f"headline.{state}", problem=thing, alert=alert, time=since)
+
+
+def _next_page(say: Phrases, urgent: Sequence[Problem]) -> Prose:
+    """The page that is still to come is never left out."""
+    problem = _next_to_page(urgent)
+    if problem is None or problem.will_page is None:
+        return ()
+    at = page_time(problem.will_page)
+    when = "now" if at <= say.window.now else "later"
+    if problem is urgent[0]:
+        return say(f"headline.it_pages.{when}", time=say.at(at))
+    return say(f"headline.other_pages.{when}", problem=say.problem_in_cluster(problem), time=say.at(at))
+
+
+def _next_to_page(urgent: Sequence[Problem]) -> Problem | None:
+    coming = [(page_time(forecast), problem) for problem in urgent if (forecast := problem.will_page)]
+    return min(coming, key=lambda pair: pair[0])[1] if coming else None
+
+
+def _hidden(say: Phrases) -> Prose:
+    broad = say.findings.broad_silences
+    return say("headline.hidden", alerts=say.covered(broad[0].alerts)) if broad else ()
+
+
+def _blind(say: Phrases, *, is_all: bool = False) -> Prose:
+    gaps = [gap for gap in say.findings.gaps if gap.topic in ("history", "live")]
+    if not gaps:
+        return ()
+    kinds = {"partial" if gap.partial else "empty" if gap.is_empty else "unread" for gap in gaps}
+    sources = say.listing([*dict.fromkeys(map(frame.source_name, gaps))], most=2)
+    failure = say(f"headline.blind.{kinds.pop() if len(kinds) == 1 else 'mixed'}", sources=sources)
+    if not is_all:
+        return say.sentence(failure)
+    return say(
+        "headline.may_miss", failure=failure, missing=say.listing(frame.topics(say, (gap.topic for gap in gaps)))
+    )
+
+
+def _calm(say: Phrases, plan: Plan) -> Prose:
+    *clauses, last = _calm_clauses(say, plan)
+    if not clauses:
+        return say("calm.one", clause=last)
+    return say("calm.all", clauses=say.series(clauses), last=last)
+
+
+def _calm_clauses(say: Phrases, plan: Plan) -> Iterator[Prose]:
+    """Only what a source that was read can vouch for."""
+    findings = say.findings
+    weighty = [problem for problem in plan.problems if not problem.info]
+    over, known = [p for p in weighty if not p.open], [p for p in weighty if p.open]
+    if over and over[0].rank == "watch":
+        pages = over[0].pages
+        what = say.alerts_on(over[0], [page.name for page in pages])
+        if len(pages) > 1 and over[0].times > 1:
+            yield say("calm.paged_often", alerts=what, times=say.times(min(over[0].times, len(pages))))
+        elif pages:
+            yield say("calm.paged", alerts=what, time=say.at(pages[0].at))
+        else:
+            yield say("calm.resolved", alerts=what, time=say.at(over[0].ended))
+    elif len(over) == 1:
+        yield say("calm.resolved", alerts=say.alerts_on(over[0]), time=say.at(over[0].ended))
+    elif over:
+        yield say("calm.came_and_went", count=len(over))
+    if known:
+        yield say("calm.known", count=len(known))
+    elif any(alert.firing for alert in findings.alerts):
+        yield say("calm.only_minor")
+    else:
+        yield say("calm.nothing_now" if findings.alerts or not findings.knows("history") else "calm.nothing_firing")
+    if not findings.alerts and findings.knows("history"):
+        yield say("calm.nothing_fired")
+    maybe = [s for s in findings.silences if s.verdict == "may_page" and s.deciding]
+    maybe = [s for s in maybe if not all(findings.alerts_by_id[alert].info for alert in s.deciding)]
+    if maybe:
+        yield say("calm.may_page", alerts=say.covered(maybe[0].deciding), time=say.at(maybe[0].ends_at))
+    elif findings.silences and all(silence.verdict == "will_not_page" for silence in findings.silences):
+        yield say("calm.no_silence_pages")
+    elif not findings.silences and findings.knows("live"):
+        yield say("calm.no_silence")
+    if not (findings.deploys or findings.alerts) and findings.knows("deploys"):
+        yield say("calm.no_deploy")

@@ -1,0 +1,177 @@
+"""A problem, told in full: what, where, since when, what changed, and what to do."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+
+from handoff.analysis.alerts.quotes import worth_quoting
+from handoff.document.escape import safe_url
+from handoff.document.phrases import Phrases, line_about, name, value
+from handoff.document.rows import Row, fenced
+from handoff.document.sections import advice, reasons
+from handoff.document.sections.coming_up import page_time
+from handoff.document.templating import Raw
+from handoff.domain.findings import Alert, BroadSilence, Part, Problem
+from handoff.domain.handoff import Line
+from handoff.domain.prose import Prose, join
+
+_LONG = timedelta(days=2)
+
+
+@dataclass(frozen=True)
+class Item:
+    problem: Problem
+    title: Row
+    what: Row
+    reasons: Row  # may be empty
+    said: list[Row]
+    steps: Row
+    block: Raw | None  # the code that belongs to the runbook's step
+    # For a template, or a reader of the JSON, that knows only What, Why and If it pages.
+    why: Row
+    action: Row
+
+    @property
+    def urgent(self) -> bool:
+        return self.problem.rank == "act"
+
+
+def item(say: Phrases, problem: Problem) -> Item:
+    def row(role: str, text: Prose) -> Row:
+        return Row(text, line_about(problem, role))
+
+    why, said, steps = (
+        say.sentences(reasons.reasons(say, problem)),
+        advice.notes(say, problem),
+        advice.steps(say, problem),
+    )
+    block = next((action.block for action in problem.guidance if action.block), "")
+    return Item(
+        problem=problem,
+        title=row("title", title(say, problem)),
+        what=row("what", say.sentences(_what(say, problem))),
+        reasons=row("why", why),
+        said=[row("said", note) for note in said],
+        steps=row("do", steps or (() if said else say("do.nothing_known"))),
+        block=fenced(block, line_about(problem, "do")) if block else None,
+        why=row("why", why or say("why.nothing_known")),
+        action=row("do", say.sentences([*said, steps]) or say("do.nothing_known")),
+    )
+
+
+def title(say: Phrases, problem: Problem) -> Prose:
+    extent = say("count.alerts", count=len(problem.alerts)) if problem.parts else None
+    thing = say("title.problem", problem=say.problem(problem))
+    return join(
+        " · ", [thing, say.cluster(problem.subject), course(say, problem), say.series([extent, state(say, problem)])]
+    )
+
+
+def caption(say: Phrases, problem: Problem) -> Prose:
+    """The title for where it stands alone, as in the chat."""
+    alerts = say.names(say.current_names(problem), most=1) if problem.subject.name else None
+    return join(" · ", [title(say, problem), alerts])
+
+
+def course(say: Phrases, problem: Problem) -> Prose:
+    """New, worse or known, and since when."""
+    if problem.tie == "budget":
+        return say("course.burning", rate=say.rate(problem.budgets[0].burn_rate or 0))
+    if problem.tie == "incident":
+        return say("incident.open_since", time=say.began(problem)) if problem.began else say("incident.open")
+    if not problem.open:
+        return say("course.resolved", time=say.at(problem.ended))
+    if problem.critical_since:
+        is_known = problem.began_known or problem.course == "worse"
+        return say("course.critical", time=say.at(problem.critical_since, known=is_known))
+    if problem.course == "worse":
+        return say("course.worse", time=say.at(problem.worse_since))
+    if problem.course == "new":
+        return say("course.new", time=say.began(problem))
+    return say("course.known", age=age(say, problem))
+
+
+def age(say: Phrases, problem: Problem) -> Prose:
+    """Of a known problem: every night, for 25 days, since Tue 09:15."""
+    length = say.window.as_of - (problem.began or say.window.as_of)
+    habit = problem.habit
+    if habit.is_daily:
+        return say(f"age.every_{reasons.time_of_day(say, problem)}")
+    if habit.is_chronic and length < _LONG:
+        return say("age.often", days=habit.days, count=habit.of)
+    if length >= _LONG and problem.began_known:
+        return say("age.for", length=say.duration(length))
+    return say("age.since", time=say.began(problem))
+
+
+def state(say: Phrases, problem: Problem) -> Prose:
+    """Whether it is waking anybody."""
+    firing = [alert for alert in problem.alerts if alert.firing and not alert.info]
+    if problem.paging:
+        return say("state.paging")
+    if forecast := problem.will_page:
+        at = page_time(forecast)
+        return say("state.pages_now") if at <= say.window.now else say("state.will_page", time=say.at(at))
+    if not firing:
+        return ()
+    loudest = [alert for alert in firing if alert.pages is not False] or firing
+    if any(alert.state == "firing" for alert in loudest):
+        return say("state.not_paging") if loudest[0].pages is False else ()
+    return say("state.acknowledged") if loudest[0].acknowledged else say(f"state.{loudest[0].state}")
+
+
+def _what(say: Phrases, problem: Problem) -> Iterator[Prose]:
+    lead = problem.lead
+    if lead is None:
+        return
+    here = [a for a in problem.alerts if a.subject == lead.subject and (a.firing or not problem.open)]
+    alerts = say.names((alert.name for alert in here), most=1 if problem.tie == "node" else 2)
+    is_elsewhere = bool(lead.subject.name) and lead.subject.name != problem.subject.name
+    if is_elsewhere and problem.tie != "subject" and any(a.subject == problem.subject for a in problem.alerts):
+        yield say("what.recovered_itself", subject=say.subject(problem.subject))
+    if lead.subject.name and (is_elsewhere or problem.tie == "burst"):
+        yield say("what.on", alerts=alerts, places=say.subject(lead.subject))
+    elif places := say.places(here):
+        yield say("what.on", alerts=alerts, places=places)
+    else:
+        yield say.sentence(alerts)
+    yield from _quotes(say, lead, here)
+    if problem.tie == "burst":
+        yield say(
+            "what.together", count=len(problem.alerts), names=say.names(n for n in problem.names if n != lead.name)
+        )
+    for is_open, entry in ((True, "what.still_affected"), (False, "what.recovered")):
+        if parts := [part for part in problem.parts if part.open == is_open]:
+            yield say(entry, subjects=say.listing(parts, partial(_part, say, problem), most=3 if is_open else 2))
+    if lead.graph_url and safe_url(lead.graph_url):
+        yield say("what.graph", url=lead.graph_url)
+
+
+def _quotes(say: Phrases, lead: Alert, here: list[Alert]) -> Iterator[Prose]:
+    """One instance's annotation often names that instance, so it must not be read as true of all."""
+    siblings = [alert for alert in here if alert.name == lead.name and alert.severity == lead.severity]
+    for text in worth_quoting(lead):
+        is_shared = all(text in (alert.summary, alert.description) for alert in siblings)
+        yield say.sentence(say.said(text)) if is_shared else say("what.for_example", quote=say.said(text))
+
+
+def _part(say: Phrases, problem: Problem, part: Part) -> Prose:
+    """With its alert, where that is urgent or the name alone would not say what is wrong."""
+    thing, first = say.subject(part.subject), part.alerts[0]
+    if not part.open:
+        ids = {alert.id for alert in part.alerts}
+        page = next((page for page in problem.pages if ids.intersection(page.alerts)), None)
+        return say.aside(thing, say("what.paged_at", time=say.at(page.at))) if page else thing
+    urgent = next((alert for alert in part.alerts if alert.firing and alert.critical), None)
+    if urgent:
+        return say.aside(thing, name(urgent.name), say("state.critical"))
+    return say.aside(thing, name(first.name)) if problem.tie == "subject" else thing
+
+
+def broad_silence(say: Phrases, silence: BroadSilence) -> Row:
+    kind = "both" if silence.broad and silence.old else "broad" if silence.broad else "old"
+    dates = say("silence.dates", start=say.at(silence.starts_at), end=say.at(silence.ends_at))
+    details = say.series([say.matchers(silence), value(silence.created_by), dates])
+    text = say(f"silence.hiding.{kind}", url=silence.url, alerts=say.covered(silence.alerts), details=details)
+    return Row(text, Line(role="silence", alerts=say.findings.names_of(silence.alerts)[:3]))

@@ -1,0 +1,47 @@
+"""Format 1 did not say which block and role a line has. Its pages were all in English, so their words tell."""
+
+import re
+from typing import Any
+
+_BLOCKS = {
+    "## Notes": "notes",
+    "## Watch": "watch",
+    "## Incidents": "incidents",
+    "## Silences ending next shift": "silences",
+    "## Alerts": "alerts",
+    "## Deploys": "deploys",
+    "## Error budget": "budgets",
+    "<details>": "timeline",
+    "---": "footer",
+}
+_LABELS = {"- **What:**": "what", "- **Why:**": "why", "- **If it pages:**": "do", "<!-- Add what monitoring": "hint"}
+_ITEMS = {"incidents": "incident", "silences": "silence", "alerts": "problem", "deploys": "deploy", "budgets": "budget"}
+_APP = re.compile(r"`([^`]+)`")
+
+
+def to_format_2(record: dict[str, Any]) -> dict[str, Any]:
+    if "draft" not in record:  # a fixture
+        return record
+    block, lines = "header", []
+    for text, line in zip(record["draft"].split("\n"), record["lines"], strict=False):
+        if text.startswith("**") and block == "header":
+            block = "headline"
+        block = _BLOCKS.get(text, block)
+        lines.append({**line, "block": block, **_role(text, line, block)} if text else line)
+    return {**record, "lines": lines}
+
+
+def _role(text: str, line: dict[str, Any], block: str) -> dict[str, Any]:
+    if line.get("task") or line.get("origin") == "human":
+        return {"role": "task" if line.get("task") else "comment"}
+    if text.startswith(("#", "<summary>")):
+        return {"role": "title" if text.startswith("### ") else "heading"}
+    if text.startswith("|"):
+        return {"role": "alert"} if line.get("alerts") else {}
+    if block == "headline":
+        return {"role": "headline"} if text.startswith("**") else {}
+    if block == "deploys" and (app := _APP.search(text)):
+        return {"role": "deploy", "subjects": [["", "", "app", app[1]]]}
+    role = next((role for label, role in _LABELS.items() if text.startswith(label)), None)
+    role = role or (_ITEMS.get(block) if text.startswith(("- ", "Unchanged")) else None)
+    return {"role": role} if role else {}
