@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from handoff.analysis.alerts.join import Joined
 from handoff.analysis.alerts.survey import Survey
+from handoff.analysis.alerts.topology import host_of
 from handoff.domain.base import Labels, Span
 from handoff.domain.evidence import Policy
 from handoff.domain.shifts import Window
@@ -20,7 +21,6 @@ MOST_ALERTS = 300
 MOST_MENTIONS = 300
 
 _MEASURES_A_NODE = re.compile(r"exporter|kube-state-metrics")
-_PORT = re.compile(r"\[(.+)\](?::\d+)?|([^:]+):\d+")
 
 
 class Mention(NamedTuple):
@@ -137,8 +137,7 @@ def hosts_named(labels: Mapping[str, str]) -> Iterator[str]:
     if node := labels.get("exported_node") or labels.get("node"):
         yield node
     if instance := labels.get("instance"):
-        with_port = _PORT.fullmatch(instance)
-        yield with_port[1] or with_port[2] if with_port else instance
+        yield host_of(instance)
 
 
 def _namespace_of(label: str, labels: Mapping[str, str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import unquote, urlsplit
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from handoff.config.connection import Credentials
 from handoff.config.fields import Expanded, LocalPath, OptionalUrl, Section, Zone
@@ -81,15 +81,17 @@ class DeploySettings(ChangeSettings):
         "github": ("repo", "api_url", "app", "apps", "environments"),
         "argocd": ("url", "apps", "projects", "selector"),
         "prometheus": ("metric", "app_label", "version_label", "url", "apps"),
+        "kubernetes": ("prometheus", "url", "apps", "namespaces", "environments"),
     }
 
-    kind: Literal["file", "github", "argocd", "prometheus"]
+    kind: Literal["file", "github", "argocd", "prometheus", "kubernetes"]
     apps: tuple[str, ...] = ()
     """Names or globs of the apps to keep. By default, all."""
     app: str | None = None
     """file, github: the app's name, where a deploy gives none."""
     environments: tuple[str, ...] = ()
-    """file, github: names or globs. By default, all but those named like staging, test or preview."""
+    """file, github: names or globs. By default, all but those named like staging, test or preview. kubernetes: the
+    clusters to keep. By default, all."""
     path: LocalPath | None = None
     """file: JSON Lines, JSON or CSV."""
     date_order: DateOrder | None = None
@@ -104,6 +106,12 @@ class DeploySettings(ChangeSettings):
     """prometheus: a selector for series that carry an app and its version as labels."""
     app_label: Annotated[str, AfterValidator(_label)] = "job"
     version_label: Annotated[str, AfterValidator(_label)] = "version"
+    namespaces: tuple[str, ...] = ()
+    """kubernetes: names or globs. By default, all that `scope` allows."""
+    prometheus: Annotated[
+        tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
+    ] = ()
+    """kubernetes: the names of the [[prometheus]] to ask. By default, all."""
 
     @model_validator(mode="after")
     def _says_where_to_read(self) -> Self:
@@ -113,6 +121,8 @@ class DeploySettings(ChangeSettings):
             raise ValueError("kind 'argocd' needs url")
         if self.kind == "prometheus" and not self.metric:
             raise ValueError("""kind 'prometheus' needs metric, such as 'app_build_info{env="prod"}'""")
+        if self.prometheus and self.url:
+            raise ValueError("set prometheus or url, not both")
         if self.kind != "github" and not self.url and (unused := sorted(self.model_fields_set & _CONNECTION_KEYS)):
             raise ValueError(f"{unused[0]} needs a url to be sent to")
         return self

@@ -92,8 +92,11 @@ class Config(Section):
             raise ValueError("[[slos]] needs a [[prometheus]] to read from")
         if strange := {slo.prometheus for slo in self.slos} - {None, *(server.name for server in self.prometheus)}:
             raise ValueError(f"[[slos]] asks {strange.pop()!r}, but no [[prometheus]] has that name")
-        if not self.prometheus and any(source.kind == "prometheus" and not source.url for source in self.deploys):
-            raise ValueError('[[deploys]] of kind "prometheus" needs a url or a [[prometheus]] to read from')
+        for source in self.deploys:
+            if source.kind in ("prometheus", "kubernetes") and not (source.url or self.prometheus):
+                raise ValueError(f'[[deploys]] of kind "{source.kind}" needs a url or a [[prometheus]] to read from')
+            if unknown := sorted(set(source.prometheus) - {server.name for server in self.prometheus}):
+                raise ValueError(f"[[deploys]] asks {unknown[0]!r}, but no [[prometheus]] has that name")
         if self.layout.directory.partition("/")[0] == "..":
             raise ValueError("publish.directory lies outside the repository")
         return self

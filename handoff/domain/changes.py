@@ -26,6 +26,7 @@ class Deploy(Frozen):
     url: str | None = None
     environment: str = ""  # as its source names it; for a Kubernetes rollout, the cluster
     namespace: str = ""  # only where the source knows it
+    same_version: bool = False  # that version was running already: a restart, or a change of config or of a sidecar
 
 
 def told_apart(deploys: Iterable[Deploy]) -> Iterator[Deploy]:

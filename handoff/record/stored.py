@@ -230,6 +230,7 @@ class Deploy(Stored):
     url: str | None = None
     environment: str = ""
     namespace: str = ""
+    same_version: bool = False
 
 
 class Incident(Stored):

@@ -31,6 +31,7 @@ SOURCES: dict[tuple[str, str | None], tuple[str, str, Topic]] = {
     ("deploys", "github"): ("deploys.github", "github deploys", "deploys"),
     ("deploys", "argocd"): ("deploys.argocd", "argocd deploys", "deploys"),
     ("deploys", "prometheus"): ("deploys.prometheus", "prometheus deploys", "deploys"),
+    ("deploys", "kubernetes"): ("deploys.kubernetes", "kubernetes deploys", "deploys"),
     ("incidents", "pagerduty"): ("incidents.pagerduty", "pagerduty incidents", "incidents"),
     ("incidents", "github"): ("incidents.github", "github incidents", "incidents"),
     ("rota", None): ("rota.ical", "rota calendar", "rota"),

@@ -14,7 +14,8 @@ from tests.support.changes import job_of
         ("deploys", 'kind="file", url="${UNSET}"', "url is empty"),
         ("deploys", 'kind="file", path="a.csv", date_order="ydm"', "'dmy' or 'mdy'"),
         ("deploys", 'kind="file", pth="a.csv"', "the nearest valid one is 'path'"),
-        ("deploys", 'kind="flux"', "'file', 'github', 'argocd' or 'prometheus'"),
+        ("deploys", 'kind="flux"', "'file', 'github', 'argocd', 'prometheus' or 'kubernetes'"),
+        ("deploys", 'kind="kubernetes", prometheus=["eu"], url="http://127.0.0.1:9"', "prometheus or url, not both"),
         ("deploys", 'kind="github", repo="https://github.com/a/b"', "an owner and a name"),
         ("deploys", 'kind="github", repo="a/.."', "an owner and a name"),
         ("deploys", 'kind="github", api_url="${UNSET}", token="abc"', "api_url is empty"),
@@ -32,6 +33,21 @@ def test_a_source_that_cannot_work_is_refused_with_the_reason(tmp_path, table, k
         job_of(tmp_path, f"{table} = [{{{keys}}}]")
     assert f"{table}[1]" in str(refusal.value)
     assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("toml", "message"),
+    [
+        ('deploys = [{kind="kubernetes"}]', "needs a url or a"),
+        (
+            'deploys = [{kind="kubernetes", prometheus="us"}]\nprometheus = [{name="eu", url="http://127.0.0.1:9"}]',
+            "asks 'us'",
+        ),
+    ],
+)
+def test_rollouts_need_a_store_that_is_configured(tmp_path, toml, message):
+    with pytest.raises(UsageError, match=message):
+        job_of(tmp_path, toml)
 
 
 def test_the_credentials_in_an_address_are_secrets(tmp_path):

@@ -10,6 +10,7 @@ from handoff.analysis.inquiry import Inquiry
 from handoff.config.job import Job
 from handoff.config.prometheus import PrometheusSettings
 from handoff.domain.context import Context
+from handoff.domain.errors import SourceError
 from handoff.domain.evidence import Evidence, Gap
 from handoff.sources import explain, plan, reported
 from handoff.sources.context import topology, week
@@ -68,7 +69,9 @@ def _finish(
         try:
             answer, gaps = future.result(deadline.remaining)
         except Exception as error:  # whatever a store sends, the handoff is written
-            failures[name] = explain(error, deadline)
+            # The usual advice, a longer timeout, would not help here.
+            is_late = isinstance(error, SourceError) and error.kind == "Timeout"
+            failures[name] = "Timeout: the store did not answer in time" if is_late else explain(error, deadline)
         else:
             answers.append(answer)
             warnings += [gap.error for gap in gaps]

@@ -48,8 +48,8 @@ def counts(environment: str, settings: DeploySettings) -> bool:
     """Whether a deploy to there is one that the on-call engineer answers for."""
     if settings.environments:
         return not environment or named(environment, settings.environments)
-    # Only a source that can be told its `environments` guesses them: another would leave no way to get a deploy back.
-    return "environments" not in settings.KEYS[settings.kind] or not _REHEARSAL.search(environment)
+    # A pipeline's log tells of every stage. A cluster is read because the team watches it, whatever it is called.
+    return settings.kind not in ("file", "github") or not _REHEARSAL.search(environment)
 
 
 def left_out(environments: Iterable[str], settings: DeploySettings) -> tuple[str, ...]:
@@ -124,6 +124,7 @@ class _History:
             url=event.url if event.url and event.url.startswith(("https://", "http://")) else None,
             environment=event.environment,
             namespace=event.namespace,
+            same_version=bool(previous) and previous == event.version,
         )
 
     def _is_older(self, version: str | None, other: str | None) -> bool:

@@ -118,13 +118,20 @@ def one_of(label: str, values: Iterable[str]) -> str:
     choices = sorted(set(values))
     if len(choices) == 1:
         return f"{name}={_quoted(choices[0])}"
-    # Only what RE2 needs is escaped: Prometheus looks a plain list of choices up in its index.
-    escaped = (re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", choice) for choice in choices)
-    return f"{name}=~{_quoted('|'.join(escaped))}"
+    return f"{name}=~{_quoted(_either(choices))}"
+
+
+def starts_with(label: str, prefixes: Iterable[str]) -> str:
+    return f"{_name(label)}=~{_quoted(f'({_either(sorted(set(prefixes)))}).*')}"
 
 
 def as_matcher(matcher: Matcher) -> str:
     return f"{_name(matcher.name)}{matcher.op}{_quoted(matcher.value)}"
+
+
+def _either(choices: Iterable[str]) -> str:
+    # Only what RE2 needs is escaped: Prometheus looks a plain list of choices up in its index.
+    return "|".join(re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", choice) for choice in choices)
 
 
 def _name(label: str) -> str:

@@ -1,6 +1,7 @@
 """Asks about the series of kube-state-metrics. Times are epoch milliseconds."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
@@ -45,9 +46,20 @@ class StateMetrics:
     def select(self, metric: str, *matchers: str) -> str:
         return f"{metric}{{{','.join(filter(None, (*matchers, *self._narrowing)))}}}"
 
+    def near(self, examples: Sequence[Labels]) -> "StateMetrics":
+        """Asks only about the clusters and namespaces of these series."""
+        places = (*self._cluster_labels, "namespace", "exported_namespace")
+        used = (label for label in places if any(label in labels for labels in examples))
+        narrowed = copy(self)
+        narrowed._narrowing = [one_of(label, (labels.get(label, "") for labels in examples)) for label in used]
+        return narrowed
+
     def by(self, *labels: str) -> str:
+        return f"by ({self.grouping(*labels)})"
+
+    def grouping(self, *labels: str) -> str:
         exported = (f"exported_{label}" for label in labels if label in _CONTESTED)
-        return f"by ({', '.join(filter(None, (*labels, *exported, self._clusters)))})"
+        return ", ".join(filter(None, (*labels, *exported, self._clusters)))
 
     def name(self, labels: Labels, label: str) -> Name:
         return Name(self.cluster_of(labels), "" if label == "node" else own(labels, "namespace"), own(labels, label))
