@@ -23,6 +23,7 @@ from handoff.domain.shifts import Shift
 from handoff.domain.text import visible
 from handoff.history import search
 from handoff.memory.past import Past
+from handoff.sources.context import add_context
 
 Result = TypeVar("Result", bound=BaseModel)
 
@@ -208,8 +209,12 @@ def _read(job: Job, shift_id: str | None, *topics: Topic) -> tuple[Findings, dic
     narrowed = config.model_copy(update={key: empty for key, empty in unneeded.items() if key not in needed})
     window = config.schedule.window(shift, job.now, Past(config, shift, job.now).previous)
     # The narrowed job does not know the credentials of the sections that it lost.
-    findings = analysis.analyse(job.redactor.facts(sources.collect(replace(job, config=narrowed), window)))
-    gaps = [GapOut.model_validate(gap) for gap in findings.gaps if gap.topic in (*topics, "rota")]
+    evidence = job.redactor.facts(sources.collect(replace(job, config=narrowed), window))
+    survey = analysis.Survey(evidence)
+    if "history" in topics:  # so that an alert has the subject that it has in the draft
+        evidence = add_context(job, evidence, analysis.inquiries(survey))
+    findings = analysis.analyse(evidence, survey)
+    gaps = [GapOut.model_validate(gap) for gap in findings.gaps if gap.topic in (*topics, "rota", "context")]
     gaps += [
         GapOut(source=key, server="", error=f"NotConfigured: the config has no [[{key}]]")
         for key in (_SECTIONS[topic][0] for topic in topics)

@@ -1,9 +1,11 @@
 """The second read, on real stores. The shift is 08:00–20:00, drafted at 19:30."""
 
+import asyncio
 import time
 from datetime import timedelta
 
 import pytest
+from mcp import Client
 
 from handoff import analysis, pipeline
 from handoff.analysis import inquiry
@@ -11,6 +13,7 @@ from handoff.domain.context import Context
 from handoff.domain.evidence import Evidence
 from handoff.sources import context
 from handoff.sources.context import nodes, pods, week
+from handoff.tools.mcp_server import build_server
 from tests.support import facts
 from tests.support.changes import job_of
 from tests.support.facts import at
@@ -196,6 +199,19 @@ def test_the_record_keeps_only_what_bears_on_the_teams_alerts_and_replays(store,
     assert [node.name for node in kept.context.topology.nodes] == ["dead", "full", "well"]
     assert [series.labels["team"] for week in kept.context.weeks for series in week.series] == ["shop", "shop"]
     assert analysis.analyse(Evidence.model_validate_json(kept.model_dump_json())) == gathered.findings
+
+
+def test_an_assistant_is_told_the_subject_that_the_draft_has(store, tmp_path):
+    job = job_of(tmp_path, f'[[prometheus]]\nurl = "{store.url}"')
+
+    async def alerts():
+        async with Client(build_server(job, lambda: NOW)) as client:
+            return (await client.call_tool("shift_alert_state", {})).structured_content["alerts"]
+
+    (subject,) = (
+        each["subject"] for each in asyncio.run(alerts()) if each["labels"].get("instance") == "10.0.0.4:9100"
+    )
+    assert (subject["kind"], subject["name"]) == ("node", "full")
 
 
 def test_hidden_alerts_are_not_asked_about_and_answers_are_redacted(store, gather):

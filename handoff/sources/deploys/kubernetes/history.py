@@ -165,7 +165,8 @@ class _Builds:
         # Pods do not say which revision they are of. The new one's image is that of which there came to be more.
         last_seen = max((at for counts in self._pods.values() for at in counts if at < start), default=0)
         gains = {
-            image: max((count for at, count in counts.items() if start <= at < end), default=0) - counts.get(last_seen, 0)
+            image: max((count for at, count in counts.items() if start <= at < end), default=0)
+            - counts.get(last_seen, 0)
             for image, counts in self._pods.items()
         }
         return Build.of(sorted((image for image in gains if gains[image] > 0), key=lambda i: -gains[i])) or before
