@@ -69,6 +69,16 @@ def test_current_state_comes_first_history_is_marked_and_instances_are_grouped(a
     assert {fact.get("state") for fact in told["history"]} == {"resolved", None}
 
 
+def test_the_model_is_given_the_true_durations(api, busy):
+    told = sent(api, busy).facts
+
+    values = {fact["id"]: fact["values"] for fact in (*told["current"], *told["history"])}
+    by_name = {each["name"]: each for id, each in values.items() if id.startswith("A")}
+    assert by_name["CheckoutErrorRate"]["firing_for"] == "18 min"  # from 19:12 to 19:30
+    assert by_name["KafkaConsumerLag"]["time_firing_this_shift"] == "12 min"  # three times four
+    assert values["T1"]["after_deploy"] == "9 min after checkout 2.14.0 was deployed"
+
+
 def test_the_model_is_told_what_a_broad_silence_hides():
     told = Briefing(analysis.analyse(samples.load()["broad-silence"]), job())
 

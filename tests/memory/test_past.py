@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 
 from handoff.domain.memory import Memory, Review
@@ -155,3 +157,10 @@ def test_a_link_out_of_the_folder_is_not_read_and_a_huge_file_is_skipped_with_a_
     result = cli("search", "zebra", "--json")
     assert result.json["hits"] == []
     assert "TooLarge" in result.err
+
+
+def test_a_week_holds_fourteen_shifts_when_the_clocks_go_back_too(tmp_path):
+    repo = OncallRepo(tmp_path, 'timezone = "Europe/Berlin"\n', git=False)
+    monday = 2 * (date(2026, 10, 26) - date(2026, 3, 2)).days  # the day after the change
+    repo.quiet(range(monday - 15, monday))
+    assert repo.draft(monday).memory.recent_shifts == 14

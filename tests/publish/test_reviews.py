@@ -1,10 +1,12 @@
 """What is read of earlier pull requests, and at what price."""
 
 from datetime import date, timedelta
+from itertools import permutations
 
 import pytest
 
-from handoff.publish.reviews import read_reviews
+from handoff.publish.forges.base import Pull
+from handoff.publish.reviews import by_shift, read_reviews
 from tests.support.publishing import BRANCH, CHECKOUT, PATH, SHIFT
 
 NIGHT = "handoff/payments/2026-03-02-night"
@@ -107,3 +109,11 @@ def test_a_first_publish_takes_at_most_twenty_requests(team, github, chat, other
     assert (result.code, result.json["status"]) == (0, "created")
     assert len(github.requests) <= 20, github.requests
     assert ["Task 1" in github.file(BRANCH, PATH), "from bob" in github.file(BRANCH, PATH)] == [True, True]
+
+
+@pytest.mark.parametrize("states", [("open", "merged", "closed"), ("merged", "closed")])
+def test_of_several_pull_requests_for_one_shift_an_open_one_counts_and_else_a_merged_one(states):
+    for order in permutations(states):
+        pulls = [Pull(id=state, branch=BRANCH, head="abc", state=state) for state in order]
+
+        assert by_shift(pulls, "handoff/payments/")[SHIFT].state == states[0]
