@@ -7,6 +7,8 @@ from handoff.analysis.alerts.heartbeats import WATCHDOG, heartbeat_names
 from handoff.analysis.alerts.join import Joined
 from handoff.analysis.alerts.survey import Survey
 from handoff.analysis.inquiry import hosts_named, may_be_same
+from handoff.analysis.silences.forecast import forecast
+from handoff.analysis.silences.notifications import Notifications
 from handoff.domain.alertmanager import Route, Routing
 from handoff.domain.base import Labels
 from handoff.domain.changes import runbook_key
@@ -19,7 +21,10 @@ from handoff.domain.matchers import all_match
 def relevant(evidence: Evidence, findings: Findings) -> Evidence:
     """Evidence that gives the same findings, without whatever plays no part in them."""
     survey = Survey(evidence)
-    alerts = _needed(survey)
+    notifications = Notifications(survey)
+    if has_strangers := len(survey.ours) < len(survey.everyones):
+        forecast(survey, notifications)  # which tells what of other teams' alerts it rests on
+    alerts = _needed(survey, notifications.inhibitors)
     # By identity: these are the evidence's own objects, and hashing them would read every episode.
     kept = {id(fact) for alert in alerts for _, fact in (*alert.series, *alert.live)}
     names = {alert.name for alert in findings.alerts}
@@ -41,6 +46,7 @@ def relevant(evidence: Evidence, findings: Findings) -> Evidence:
             update={
                 "alerts": tuple(alert for alert in state.alerts if id(alert) in kept),
                 "silences": tuple(silence for silence in state.silences if silence.id in listed),
+                "strangers": notifications.strangers[server] if has_strangers else state.strangers,
                 "routing": _used(state.routing, [copy.labels for copy in survey.copies if copy.server == server]),
             }
         )
@@ -100,8 +106,8 @@ class _Concerns:
         return self._policy.cluster_of(labels), *map(labels.get, ("alertname", "namespace", "exported_namespace"))
 
 
-def _needed(survey: Survey) -> set[Joined]:
-    alerts = {*survey.ours, *(source for copy in survey.copies for source in copy.inhibitors)}
+def _needed(survey: Survey, past_inhibitors: set[Joined]) -> set[Joined]:
+    alerts = {*survey.ours, *past_inhibitors, *(source for copy in survey.copies for source in copy.inhibitors)}
     # Without its rivals, a join that was in doubt would look certain.
     contested = {alert.name for alert in alerts if alert.contested}
     return alerts | {alert for alert in survey.everyones if alert.contested and alert.name in contested}

@@ -1,9 +1,9 @@
 """What an Alertmanager knows now. Only these fields are kept: its raw config holds secrets."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
-from handoff.domain.base import Frozen, Instant, Labels
+from handoff.domain.base import Frozen, Instant, Labels, Span
 from handoff.domain.matchers import Matcher
 
 # The annotations that a handoff shows, best first. No others are kept.
@@ -15,6 +15,8 @@ RUNBOOK_ANNOTATIONS = ("runbook_url", "runbook")
 _REFILL = timedelta(minutes=5)
 
 _LABEL_DUMP = re.compile(r"(?s)\bVALUE ?[=:].{0,80}?\bLABELS ?[=:]|\bLABELS ?[=:] ?(?:map\[|…)")
+
+FOREVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 Ranges = tuple[tuple[int, int], ...]
 
@@ -52,6 +54,10 @@ class Silence(Frozen):
         """kthxbye extends such a silence for as long as an alert under it fires, and karma makes them."""
         return self.comment.startswith("ACK!")
 
+    def span(self, now: datetime) -> Span:
+        """The time that it covers, if its alerts go on firing."""
+        return Span(self.starts_at, FOREVER if self.is_acknowledgement and self.holds_at(now) else self.ends_at)
+
     def holds_at(self, instant: datetime) -> bool:
         return self.starts_at <= instant < self.ends_at
 
@@ -86,6 +92,10 @@ class InhibitRule(Frozen):
     target: tuple[Matcher, ...] = ()
     equal: tuple[str, ...] = ()
 
+    def equal_values(self, labels: Labels) -> tuple[str, ...]:
+        """What a source and its target have in common."""
+        return tuple(labels.get(name, "") for name in self.equal)
+
 
 class Routing(Frozen):
     route: Route
@@ -94,7 +104,15 @@ class Routing(Frozen):
     inhibit_rules: tuple[InhibitRule, ...] = ()
     unsure_receivers: tuple[str, ...] = ()  # they may page
     integrations: dict[str, tuple[str, ...]] = {}  # by receiver: "pagerduty", "slack", ...
+    told_of_resolved: tuple[str, ...] = ()  # receivers with `send_resolved`
     by_default: bool = False  # nobody named the paging receivers, so analysis decides from `integrations`
+
+
+class Timeline(Frozen):
+    """All that a group's notifications depend on, of one alert. Spans are in order, and apart."""
+
+    firing: tuple[Span, ...]
+    held: tuple[Span, ...] = ()  # silenced or inhibited
 
 
 class AlertmanagerState(Frozen):
@@ -105,6 +123,10 @@ class AlertmanagerState(Frozen):
     paging_receivers: tuple[str, ...] | None = None  # from our config, for when `routing` is None
     alerts_read: bool = True  # False: `alerts` may lack some or all
     started_at: Instant | None = None
+    refilled_at: Instant | None = None  # when alerts from before its start had come back
+    kept_log: bool = True  # it remembers what it sent before its start
+    # In a record, by group: other teams' alerts that are sent with the team's, without their labels.
+    strangers: dict[str, tuple[Timeline, ...]] | None = None
 
     def just_restarted(self, now: datetime) -> bool:
         return self.started_at is not None and abs(now - self.started_at) < _REFILL

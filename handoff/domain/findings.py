@@ -23,6 +23,7 @@ Reason = Literal[
     # What becomes of the alerts that a silence covers.
     "pages",
     "not_due",
+    "held_again",
     "acknowledged",
     "unrouted",
     "unsure_receiver",

@@ -50,6 +50,7 @@ def _truncated(record: Record, most: int) -> Record:
             update={
                 "alerts": _sample(state.alerts, lambda alert: alert.labels.get("alertname", ""), most),
                 "silences": tuple(sorted(state.silences, key=lambda silence: silence.ends_at)[:most]),
+                "strangers": None,
                 "routing": state.routing if most > 16 else None,
             }
         )

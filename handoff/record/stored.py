@@ -203,7 +203,13 @@ class Routing(Stored):
     inhibit_rules: tuple[InhibitRule, ...] = ()
     unsure_receivers: tuple[str, ...] = ()
     integrations: dict[str, tuple[str, ...]] = {}
+    told_of_resolved: tuple[str, ...] = ()
     by_default: bool = False
+
+
+class Timeline(Stored):
+    firing: tuple[Span, ...]
+    held: tuple[Span, ...] = ()
 
 
 class AlertmanagerState(Stored):
@@ -214,6 +220,9 @@ class AlertmanagerState(Stored):
     paging_receivers: tuple[str, ...] | None = None
     alerts_read: bool = True
     started_at: Time | None = None
+    refilled_at: Time | None = None
+    kept_log: bool = True
+    strangers: dict[str, tuple[Timeline, ...]] | None = None
 
 
 # Deploys, incidents and runbooks

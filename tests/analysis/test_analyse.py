@@ -45,6 +45,7 @@ def shared_stack(seed):
     routing = Routing(
         route=Route(
             receiver="pager",
+            **rng.choice([{}, {"group_by": ["node"], "group_wait": 30, "group_interval": 300, "repeat_interval": 5e4}]),
             routes=[
                 Route(
                     receiver=rng.choice(["", "chat"]), matchers=parse_matchers(selector()), continues=rng.random() < 0.3
@@ -73,7 +74,12 @@ def shared_stack(seed):
             for number, (name, own) in enumerate(rng.sample(alerts, 5))
         ]
         silences = [
-            silence(selector(), at("19:00") + timedelta(hours=rng.choice([0, 2, 3, 99])), f"s{number}")
+            silence(
+                selector(),
+                at("19:00") + timedelta(hours=rng.choice([0, 2, 3, 99])),
+                f"s{number}",
+                at(rng.choice(["08:30", "10:30"])),
+            )
             for number in rng.sample(range(8), 4)
         ]
         managers.append(manager(*held, silences=silences, routing=rng.choice([routing, routing, None])))

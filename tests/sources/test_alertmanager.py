@@ -332,7 +332,7 @@ def real(tmp_path_factory):
     config = {
         "route": {
             "receiver": "pager",
-            "group_wait": "1d",
+            "group_wait": "10m",
             "routes": [{"match": {"muted": "yes"}, "mute_time_intervals": ["always"]}],
         },
         "receivers": [{"name": "pager", "webhook_configs": [{"url": f"http://127.0.0.1:{free_port()}/s3cr3t"}]}],

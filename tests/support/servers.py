@@ -181,9 +181,9 @@ class Vmalert(Server):
 class Alertmanager(Server):
     def __init__(self, directory, config=None):
         super().__init__(directory)
-        # Nothing listens on the receiver's port, and the long wait means that nothing is sent to it.
+        # Nothing listens on the receiver's port.
         self.config = config or {
-            "route": {"receiver": "pager", "group_wait": "1d"},
+            "route": {"receiver": "pager", "group_wait": "10m"},
             "receivers": [{"name": "pager", "webhook_configs": [{"url": f"http://127.0.0.1:{free_port()}/"}]}],
         }
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from handoff.analysis.alerts.join import Joined
-from handoff.domain.alertmanager import AlertmanagerState, InhibitRule, LiveAlert
+from handoff.domain.alertmanager import AlertmanagerState, LiveAlert
 from handoff.domain.base import Labels
 from handoff.domain.matchers import all_match
 
@@ -29,7 +29,7 @@ class Inhibitor:
         """For a firing alert that this Alertmanager does not hold, as after its restart."""
         for rule, sources in zip(self._rules, self._sources, strict=True):
             if all_match(rule.target, labels):
-                found = sources.get(_equal(rule, labels), {})
+                found = sources.get(rule.equal_values(labels), {})
                 # Alerts that match both sides of a rule do not inhibit each other, or themselves.
                 source = found.get(True) or (None if all_match(rule.source, labels) else found.get(False))
                 if source:
@@ -49,10 +49,6 @@ class Inhibitor:
             for alert in here:
                 if all_match(rule.source, alert.labels):
                     one_sided = not all_match(rule.target, alert.labels)
-                    sources[_equal(rule, alert.labels)].setdefault(one_sided, alert)
+                    sources[rule.equal_values(alert.labels)].setdefault(one_sided, alert)
             indexes.append(sources)
         return indexes
-
-
-def _equal(rule: InhibitRule, labels: Labels) -> tuple[str, ...]:
-    return tuple(labels.get(name, "") for name in rule.equal)

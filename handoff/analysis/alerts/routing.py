@@ -2,12 +2,13 @@
 
 from calendar import monthrange
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime, time, timedelta
+from itertools import pairwise
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from handoff.domain.alertmanager import AlertmanagerState, LiveAlert, Period, Ranges, Route
-from handoff.domain.base import Labels
+from handoff.domain.base import Labels, Span
 from handoff.domain.matchers import all_match, go_quoted
 
 # Grafana sends an alert with one of these along routes that its status may not show.
@@ -87,9 +88,10 @@ class Router:
         self._unsure = frozenset(state.routing.unsure_receivers if state.routing else ())
         self._consulted = sorted(set(_label_names(state.routing.route))) if state.routing else []
         # Stored evidence without intervals keeps the verdicts that it had.
-        self._timed = state.routing is not None and state.routing.route.repeat_interval is not None
-        self._unseen_routes = _ROUTED_ELSEWHERE.difference(self._consulted) if self._timed else frozenset()
+        self.knows_intervals = state.routing is not None and state.routing.route.repeat_interval is not None
+        self._unseen_routes = _ROUTED_ELSEWHERE.difference(self._consulted) if self.knows_intervals else frozenset()
         self._routed: dict[tuple[str, ...], Destinations] = {}
+        self._spans: dict[tuple[object, ...], tuple[Span, ...]] = {}
         self._muted: dict[tuple[Destinations, datetime], tuple[str, ...] | None] = {}
 
     def route(self, labels: Labels, live: LiveAlert | None = None) -> Destinations:
@@ -136,8 +138,20 @@ class Router:
             self._muted[routed, instant] = () if () in held else None if None in held else names
         return self._muted[routed, instant]
 
+    def muted_spans(self, destination: Destination, start: datetime, end: datetime) -> tuple[Span, ...]:
+        """When time intervals hold a route back. What cannot be known counts as held."""
+        key = destination.mute_intervals, destination.active_intervals, start, end
+        if key not in self._spans:
+            intervals = self._routing.time_intervals if self._routing else {}
+            names = (*destination.mute_intervals, *destination.active_intervals)
+            periods = (period for name in names for period in intervals.get(name, ()))
+            turns = {turn for period in periods for turn in _turns(period, start, end) if start < turn < end}
+            pieces = (Span(*piece) for piece in pairwise([start, *sorted(turns), end]))
+            self._spans[key] = tuple(piece for piece in pieces if self._holding(destination, piece.start) != ())
+        return self._spans[key]
+
     def _holding(self, destination: Destination, instant: datetime) -> tuple[str, ...] | None:
-        if self._timed and not destination.key:
+        if self.knows_intervals and not destination.key:
             return None
         muting = {name: self._contains(name, instant) for name in destination.mute_intervals}
         active = [self._contains(name, instant) for name in destination.active_intervals]
@@ -167,6 +181,18 @@ def contains(period: Period, instant: datetime) -> bool:
         and _within(period.months, local.month)
         and _within(period.years, local.year)
     )
+
+
+def _turns(period: Period, start: datetime, end: datetime) -> Iterator[datetime]:
+    """The instants at which a period can begin or end: midnight, and the ends of its times of day."""
+    try:
+        zone = ZoneInfo(period.location)
+    except (KeyError, ValueError, OSError):
+        return
+    minutes = {0, *(minute for first, last in period.minutes for minute in (first, last + 1) if 0 < minute < 24 * 60)}
+    for days in range(-1, (end - start).days + 3):
+        day = start.date() + timedelta(days=days)
+        yield from (datetime.combine(day, time(*divmod(minute, 60)), zone).astimezone(UTC) for minute in minutes)
 
 
 def _day(day: int, days_in_month: int) -> int:

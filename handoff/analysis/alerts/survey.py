@@ -55,7 +55,7 @@ class Survey:
         self.ours = [alert for alert in self.everyones if all_match(evidence.policy.scope, alert.labels)]
         self.alertmanagers = [with_paging_receivers(s, histories, evidence.policy) for s in evidence.alertmanagers]
         self.routers = [Router(state) for state in self.alertmanagers]
-        firing = [alert for alert in self.everyones if self._is_firing(alert)]
+        firing = [alert for alert in self.everyones if self.is_firing(alert)]
         self._inhibitors = [Inhibitor(state, n, firing) for n, state in enumerate(evidence.alertmanagers)]
         self.copies = [copy for alert in self.ours for copy in self._copies_of(alert)]
         self.index = LabelIndex([copy.labels for copy in self.copies])
@@ -147,7 +147,7 @@ class Survey:
     def _ids(self) -> dict[int, str]:
         return {position: self.alerts[self.copies[position].of].id for position in self.shown}
 
-    def _is_firing(self, alert: Joined) -> bool:
+    def is_firing(self, alert: Joined) -> bool:
         return bool(alert.live) or (alert.episodes[-1].end is None and not self._live_overrules_history)
 
     @cached_property
@@ -171,11 +171,11 @@ class Survey:
             if live:
                 inhibitors = inhibitor.reported(live)
             else:
-                inhibitors = inhibitor.predicted(labels) if self._is_firing(alert) else ()
+                inhibitors = inhibitor.predicted(labels) if self.is_firing(alert) else ()
             yield Copy(alert, server, labels, live, routed, router.pages(routed), inhibitors)
 
     def _state(self, alert: Joined, positions: Sequence[int]) -> tuple[State, tuple[str, ...]]:
-        if not self._is_firing(alert):
+        if not self.is_firing(alert):
             return "resolved", ()
         # One copy that gets through is enough to notify.
         states = map(self._state_of_copy, positions)

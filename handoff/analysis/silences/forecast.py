@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from handoff.analysis.alerts.routing import Destinations
 from handoff.analysis.alerts.survey import Cover, Survey
+from handoff.analysis.silences.notifications import Notifications
 from handoff.domain.findings import Forecast, Reason, Verdict
 from handoff.domain.matchers import Matcher
 
@@ -14,6 +15,7 @@ from handoff.domain.matchers import Matcher
 _VERDICTS: dict[Reason, Verdict] = {
     "pages": "will_page",
     "not_due": "may_page",
+    "held_again": "may_page",
     "acknowledged": "may_page",
     "unrouted": "may_page",
     "unsure_receiver": "may_page",
@@ -39,7 +41,7 @@ class _Standing(NamedTuple):
     muted_by: tuple[str, ...]
 
 
-def forecast(survey: Survey) -> tuple[Forecast, ...]:
+def forecast(survey: Survey, notifications: Notifications | None = None) -> tuple[Forecast, ...]:
     window, scope = survey.window, survey.evidence.policy.scope
     ending = [
         cover
@@ -48,7 +50,8 @@ def forecast(survey: Survey) -> tuple[Forecast, ...]:
         and (cover.copies or satisfies(cover.silence.matchers, scope))
     ]
     standings = _standings(survey) if ending else {}
-    return tuple(_judge(cover, standings, survey) for cover in ending)
+    notifications = notifications or Notifications(survey)
+    return tuple(_judge(cover, standings, survey, notifications) for cover in ending)
 
 
 def satisfies(matchers: Sequence[Matcher], scope: Sequence[Matcher]) -> bool:
@@ -79,7 +82,9 @@ def _standings(survey: Survey) -> dict[_Standing, set[int]]:
     return standings
 
 
-def _judge(cover: Cover, standings: dict[_Standing, set[int]], survey: Survey) -> Forecast:
+def _judge(
+    cover: Cover, standings: dict[_Standing, set[int]], survey: Survey, notifications: Notifications
+) -> Forecast:
     silence = cover.silence
     covered = exposed = cover.copies & survey.shown
     for other in survey.covers:
@@ -91,6 +96,13 @@ def _judge(cover: Cover, standings: dict[_Standing, set[int]], survey: Survey) -
     for standing, positions in standings.items():
         if found := exposed & positions:
             outcomes[_outcome(standing, silence.ends_at, survey)] |= found
+    times = []
+    for position in outcomes.pop("pages", ()):
+        if sent := notifications.sent_after(position, silence.ends_at):
+            times.append(sent)
+            outcomes["pages" if sent <= survey.window.next_shift.end else "not_due"].add(position)
+        else:
+            outcomes["held_again"].add(position)
     if not any(survey.evidence.alertmanagers[server].alerts_read for server in cover.servers):
         outcomes["alerts_unread"] = set()
     elif not (silence.matchers and all(matcher.valid for matcher in silence.matchers)):
@@ -115,7 +127,7 @@ def _judge(cover: Cover, standings: dict[_Standing, set[int]], survey: Survey) -
         url=silence.url,
         verdict=verdict,
         reasons=reasons,
-        pages_at=silence.ends_at if verdict == "will_page" else None,
+        pages_at=min(times, default=None),
         alerts=survey.ids(covered),
         deciding=deciding,
     )

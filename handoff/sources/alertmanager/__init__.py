@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Annotated, Any, TypeVar
 from urllib.parse import quote, urlsplit
@@ -17,6 +17,7 @@ from handoff.config.alertmanager import AlertmanagerSettings
 from handoff.config.job import Job
 from handoff.domain.alertmanager import (
     DESCRIPTION_ANNOTATIONS,
+    FOREVER,
     RUNBOOK_ANNOTATIONS,
     SUMMARY_ANNOTATIONS,
     AlertmanagerState,
@@ -36,6 +37,7 @@ T = TypeVar("T")
 W = TypeVar("W", bound="_Wire")
 
 _GRAFANA_PATH = "/api/alertmanager/grafana"
+_RESEND = timedelta(minutes=1)  # how often Prometheus repeats an alert, by default
 _OPERATORS: dict[tuple[bool, bool], Operator] = {
     (True, False): "=",
     (False, False): "!=",
@@ -43,8 +45,8 @@ _OPERATORS: dict[tuple[bool, bool], Operator] = {
     (False, True): "!~",
 }
 # Alertmanager takes any year. The first and the last overflow when they are shown in another zone.
-_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
-_Time = Annotated[AwareDatetime, AfterValidator(lambda value: min(max(value, _EARLIEST), _LATEST))]
+_EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
+_Time = Annotated[AwareDatetime, AfterValidator(lambda value: min(max(value, _EARLIEST), FOREVER))]
 
 
 class _Wire(BaseModel):
@@ -76,6 +78,7 @@ class _Alert(_Routed):
     labels: dict[str, str] = Field(min_length=1)
     annotations: dict[str, str] = Field(default_factory=dict)
     starts_at: _Time
+    updated_at: _Time | None = None  # when its sender last repeated it
     generator_url: str = Field("", alias="generatorURL")
     receivers: tuple[_Receiver, ...] = ()
 
@@ -165,6 +168,9 @@ def read(settings: AlertmanagerSettings, window: Window, job: Job) -> Collected:
         paging_receivers=None if routing else settings.paging_receivers,
         alerts_read=alerts_read,
         started_at=status.uptime if status else None,
+        refilled_at=_refilled_at(status.uptime, alerts) if status else None,
+        # The notification log is kept wherever the silences are: on a disk, or with the rest of a cluster.
+        kept_log=not status or any(min(s.starts_at, s.updated_at or FOREVER) < status.uptime for s in silences),
     )
     # Analysis decides again, once it knows every heartbeat.
     state = _with_muting(with_paging_receivers(state, (), job.config.policy), groups)
@@ -177,6 +183,11 @@ def _is_withheld(status: Future[Any], settings: AlertmanagerSettings) -> bool:
     error = status.exception()
     is_grafana = urlsplit(settings.url).path.rstrip("/").endswith(_GRAFANA_PATH)
     return is_grafana and isinstance(error, SourceError) and error.status == 403
+
+
+def _refilled_at(started_at: datetime, alerts: list[_Alert]) -> datetime:
+    heard = (alert.updated_at for alert in alerts if alert.updated_at and alert.starts_at < started_at)
+    return max(started_at, min([started_at + _RESEND, *heard]))
 
 
 def _as_list(reply: Any) -> list[Any]:

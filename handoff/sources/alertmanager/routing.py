@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from handoff.analysis.alerts.receivers import PAGERS
 from handoff.domain.alertmanager import InhibitRule, Period, Ranges, Route, Routing
 from handoff.domain.errors import SourceError
 from handoff.domain.matchers import Matcher, parse_matchers
@@ -47,6 +48,7 @@ def parse_routing(status: Any, paging_receivers: tuple[str, ...] | None = None) 
             paging_receivers=paging_receivers or (),
             by_default=paging_receivers is None,
             integrations={name: tuple(dict.fromkeys(kind for kind, _ in each)) for name, each in receivers.items()},
+            told_of_resolved=tuple(name for name, each in receivers.items() if _is_told_of_resolved(each)),
             time_intervals=dict(_time_intervals(config)),
             inhibit_rules=tuple(map(_inhibit_rule, _list(config, "inhibit_rules"))),
         )
@@ -121,6 +123,12 @@ def _integrations(receiver: Any) -> Iterator[tuple[str, bool]]:
             kind = key.removesuffix("_configs")
             for each in _list(receiver, key):
                 yield kind, each.get("send_resolved", kind not in _QUIET_ON_RESOLVING) in (True, "true")
+
+
+def _is_told_of_resolved(integrations: Sequence[tuple[str, bool]]) -> bool:
+    """Each integration keeps its own log, and it is the pager's that counts."""
+    pagers = [told for kind, told in integrations if kind in PAGERS]
+    return any(pagers or [told for _, told in integrations])
 
 
 def _time_intervals(config: Any) -> Iterator[tuple[str, tuple[Period, ...]]]:
