@@ -19,7 +19,7 @@ from tests.support.servers import Alertmanager
 
 CASES = 150
 DRAFT = 12  # the last beat on which an alert begins or resolves
-LAST = 42  # every page has come by then
+LAST = 48  # every page has come by then
 RECEIVERS = {"pager": True, "phone": False, "chat": True}  # with `send_resolved`, or without
 
 
@@ -48,7 +48,7 @@ def some_alert(rng, case, number):
 def some_route(rng, case, beat):
     def settings():
         choices = {
-            "repeat_interval": [f"{beats * beat}ms" for beats in (3, 7, 13, 19)],
+            "repeat_interval": [f"{beats * beat}ms" for beats in (3, 7, 19, 25)],
             "group_by": [["case", "half"], ["..."], ["case"]],
             "group_interval": [f"{4 * beat}ms"],
             "receiver": list(RECEIVERS),
@@ -64,7 +64,7 @@ def configured(rng, sink, beat):
         "route": {
             "receiver": "pager",
             "group_by": ["case"],
-            **{key: f"{n * beat}ms" for key, n in [("group_wait", 1), ("group_interval", 2), ("repeat_interval", 19)]},
+            **{key: f"{n * beat}ms" for key, n in [("group_wait", 1), ("group_interval", 2), ("repeat_interval", 25)]},
             "routes": [some_route(rng, case, beat) for case in range(CASES)],
         },
         "receivers": [
