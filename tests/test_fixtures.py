@@ -3,6 +3,7 @@
 import pytest
 
 from handoff.tools import samples
+from tests.support.markup import words_in
 from tests.support.servers import ROOT
 
 NAMES = list(samples.load())
@@ -24,8 +25,8 @@ def test_a_fixture_gives_its_expected_handoff(cli, name, request):
     assert result.code == (3 if result.json["gaps"] else 0)
 
 
-def test_a_quiet_shift_is_at_most_120_words(cli):
-    assert len(draft(cli, "quiet").out.split()) <= 120
+def test_a_quiet_shift_is_at_most_70_words(cli):
+    assert 50 < words_in(draft(cli, "quiet").out) <= 70
 
 
 def test_the_readme_quotes_a_handoff_that_was_really_written():

@@ -30,7 +30,7 @@ from tests.support.markup import CONTROLS, HOSTILE, MENTION, REFERENCE, hostile_
 PULL = "https://github.com/acme/oncall/pull/5"
 EARLIER = "2026-03-01-night"
 TASK = re.compile(
-    r"(?:firing|silenced|resolved|deployed|rollback|failed|ends) [\w .,-]* :\w+, [\d-]+ [\d:]+, (?:0m|[\d-]+ [\d:]+)"
+    r"(?:open|resolved|deployed|rollback|failed|ends) [\w .,/-]* :\w+, [\d-]+ [\d:]+, (?:0m|[\d-]+ [\d:]+)"
 )
 
 

@@ -15,7 +15,7 @@ def compose(findings: Findings) -> Plan:
 
 def plan(findings: Findings, problems: Sequence[Problem]) -> Plan:
     """For problems in the order of the page."""
-    told = [problem for problem in problems if _deserves_telling(problem)]
+    told = [problem for problem in problems if _deserves_telling(problem, is_first=problem is problems[0])]
     over = [problem for problem in problems if problem.pages and not problem.open]
     asks = (Ask(problem=p.id, question=question) for p in (*told, *over) if (question := next(_questions(p), None)))
     return Plan(
@@ -26,9 +26,12 @@ def plan(findings: Findings, problems: Sequence[Problem]) -> Plan:
     )
 
 
-def _deserves_telling(problem: Problem) -> bool:
-    """A lone alert that does not page and has nothing more to tell gets a line."""
+def _deserves_telling(problem: Problem, *, is_first: bool) -> bool:
+    """A lone alert that does not page and has nothing more to tell gets a line. So does a warning that is old news."""
     if not problem.open or problem.rank == "background":
+        return False
+    is_pressing = problem.critical_since or problem.will_page or problem.incidents or problem.budgets or problem.changes
+    if problem.course == "known" and not (is_first or is_pressing):
         return False
     has_a_note = any(action.note and not action.about for action in problem.guidance)
     has_more = problem.changes or problem.will_page or problem.budgets or problem.pages or problem.beside or has_a_note

@@ -18,6 +18,7 @@ from handoff.document.sections import (
 )
 from handoff.document.sections.budgets import BudgetRow
 from handoff.document.sections.coming_up import VERDICTS, SilenceRow, more_silences, silence_row
+from handoff.document.sections.reasons import quoted_silences
 from handoff.document.sections.timeline import timeline
 from handoff.domain.findings import AlertGroup, Findings, Forecast, Problem, Verdict
 from handoff.domain.handoff import Line
@@ -100,7 +101,10 @@ class Page:
 
     @cached_property
     def silences(self) -> list[SilenceRow]:
-        return [silence_row(self._say, silence) for silence in self._silences[0]]
+        quoted = {silence.id for item in self.watch for silence in quoted_silences(item.problem)}
+        return [
+            silence_row(self._say, each, is_quoted=each.id in quoted or self._room <= 10) for each in self._silences[0]
+        ]
 
     @property
     def more_silences(self) -> list[Row]:

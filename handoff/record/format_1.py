@@ -1,6 +1,7 @@
 """Format 1 did not say which block and role a line has. Its pages were all in English, so their words tell."""
 
 import re
+from itertools import chain, repeat
 from typing import Any
 
 _BLOCKS = {
@@ -23,7 +24,7 @@ def to_format_2(record: dict[str, Any]) -> dict[str, Any]:
     if "draft" not in record:  # a fixture
         return record
     block, lines = "header", []
-    for text, line in zip(record["draft"].split("\n"), record["lines"], strict=False):
+    for line, text in zip(record["lines"], chain(record["draft"].split("\n"), repeat("")), strict=False):
         if text.startswith("**") and block == "header":
             block = "headline"
         block = _BLOCKS.get(text, block)

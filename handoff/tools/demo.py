@@ -39,10 +39,10 @@ class _Edit:
 
 
 _EDITS = {
-    "disk-fills-at-night": [_Edit("- **If it pages:**", "- Drain the node. Clearing logs only buys an hour.")],
+    "disk-fills-at-night": [_Edit("- 02:10", "  - Drain the node. Clearing logs only buys an hour.")],
     "noisy-but-harmless": [_Edit(add="- [ ] Vendor ticket 88213, card declines in NL")],
     "latency-after-deploy": [_Edit(add="- PaymentsLatencyHigh came from the new pool size. Look at `DB_POOL` first.")],
-    "active-incident": [_Edit("- **If it pages:**", "- Restarting the pods did not help. Roll back next.")],
+    "active-incident": [_Edit("- **Do now:**", "- Restarting the pods did not help. Roll back next.")],
     "incident-resolved": [_Edit(add="- [ ] Book the postmortem for the checkout outage")],
     "two-expiring-silences": [_Edit(tick="Vendor ticket")],
     "alert-storm": [_Edit(add="- checkout 2.14.1 crashes on start. Do not deploy it again."), _Edit(tick="Book the")],

@@ -5,7 +5,7 @@ from handoff.compose import rules
 from handoff.document.report import draft_json
 from handoff.domain.errors import UsageError
 from handoff.domain.evidence import Gap, Source
-from handoff.domain.memory import Acceptance, Memory, Note, Overdue, Recurrence, Task
+from handoff.domain.memory import Acceptance, Memory, Note, Overdue, Task
 from handoff.domain.prometheus import Episode, SloReading
 from handoff.domain.shifts import Previous
 from tests.support.facts import SOURCES, at, deploy, evidence, findings, handoff_of, series, silence, window
@@ -49,8 +49,8 @@ def test_what_happened_since_the_last_handoff_is_marked_as_before_this_shift():
 
     page = text(series("Blip", "07:40-07:50"), deploys=[deploy("api", "2", at("07:35"))], window=looking_back)
 
-    assert "| `Blip` | resolved | before this shift: 07:40–07:50 |" in page
-    assert "- 07:35 `api` 2, before this shift" in page
+    assert "| `Blip` |  |  | resolved | before this shift: 07:40–07:50 |" in page
+    assert "- `api`: 2 at 07:35 (before this shift)" in page
     assert "[previous](2026-03-01-night.md)" in page
 
 
@@ -66,16 +66,12 @@ def test_a_start_that_is_not_known_is_not_stated_as_exact():
 
 def test_an_unchanged_warning_shrinks_to_a_line_and_a_critical_alert_never_does():
     old = Episode(at("09:00", -12))
-    same = {name: Recurrence(shifts=14, unchanged=True) for name in ("Cert", "Down")}
 
-    page = text(
-        series("Cert", old, severity="warning"),
-        series("Down", old, severity="critical"),
-        memory=Memory(recurrences=same, recent_shifts=14),
-    )
+    page = text(series("Cert", old, severity="warning"), series("Down", old, severity="critical"))
 
-    assert [line for line in page.splitlines() if "Cert" in line] == ["Unchanged: `Cert`, firing since 18 Feb."]
-    assert "### 1. `Down` · critical · firing since 18 Feb" in page
+    above_the_fold = page.partition("<details>")[0].splitlines()
+    assert [line for line in above_the_fold if "Cert" in line] == ["- `Cert`, known, for 12 days, paging."]
+    assert "### 1. `Down` · critical since 18 Feb · paging" in page
 
 
 def test_what_people_wrote_comes_back_once_with_its_author_and_origin():
@@ -94,8 +90,8 @@ def test_what_people_wrote_comes_back_once_with_its_author_and_origin():
     lines = dict(zip(handoff.markdown.splitlines(), handoff.lines, strict=True))
     assert lines["- [ ] Call the vendor (dan, open since [1 Mar](2026-03-01-night.md))"].task == "t"
     assert lines["- Bank is flaky (eve, [1 Mar](https://example.com/c))"].origin == "human"
-    assert lines["- **If it pages:** dan, [1 Mar](2026-03-01-night.md): “Run `drain @node/7`.”"].alerts == ("Disk",)
-    assert "- `Lag`: dan, [1 Mar](2026-03-01-night.md), unreviewed: “Harmless”" in lines
+    assert lines["- **Said:** dan, [1 Mar](2026-03-01-night.md): “Run `drain @node/7`.”"].alerts == ("Disk",)
+    assert "- 10:00–10:05 `Lag`. dan, [1 Mar](2026-03-01-night.md), unreviewed: “Harmless”." in lines
     assert handoff.markdown.count("drain") == 1
     assert "Still unreviewed: [2026-03-01-day](https://example.com/7)." in lines
     assert "alice accepted the previous handoff at 08:05." in lines
@@ -123,7 +119,7 @@ def test_no_firing_alert_or_expiring_silence_is_dropped_to_fit():
 
 
 def test_only_a_busy_shift_has_a_timeline():
-    busy = text(*(series(f"click: A{n}", "10:00-10:30") for n in range(5)))
+    busy = text(*(series(f"click: A{n}", f"1{n}:00-1{n}:30") for n in range(5)))
 
     assert "resolved click A0 :done, 2026-03-02 10:00, 2026-03-02 10:30" in busy
     assert "mermaid" not in text(series("A", "10:00-10:30"))
@@ -134,7 +130,7 @@ def test_a_team_overrides_a_block_and_its_values_are_escaped_too(tmp_path):
 
     handoff = with_template(tmp_path, source, findings(deploys=[deploy("api", "2", at("10:00"), author="<b>")]))
 
-    assert "- 10:00 `api` 2 (\\<b>)\n\nBy \\<b>\n" in handoff.markdown
+    assert "- `api` (\\<b>): 2 at 10:00\n\nBy \\<b>\n" in handoff.markdown
 
 
 def test_a_template_that_drops_the_silences_does_not_acknowledge_them(tmp_path):
@@ -155,8 +151,9 @@ def test_a_deploy_before_an_earlier_episode_is_not_passed_off_as_before_this_one
     alert = series("Errors", "09:02-09:10", "19:12-", service="api")
     morning, evening = deploy("api", "1", at("09:00")), deploy("api", "2", at("18:50"))
 
-    assert "began firing 22 min after `api` 2 was deployed" in text(alert, deploys=[morning, evening])
-    assert "began firing in an earlier episode, at 09:02, 2 min after `api` 1" in text(alert, deploys=[morning])
+    assert "It began 22 min after 2 was deployed." in text(alert, deploys=[morning, evening])
+    assert "An earlier episode, at 09:02, began 2 min after 1 was deployed." in text(alert, deploys=[morning])
+    assert "It began" not in text(alert, deploys=[morning])
 
 
 def test_an_alert_that_began_after_the_shift_is_marked_so():
@@ -205,9 +202,25 @@ def test_silences_that_share_a_line_keep_the_condition_of_their_forecast():
     assert "- Also ending, will page if still firing: " in text(*alerts, silences=silences)
 
 
-def test_an_alert_that_fired_at_once_is_not_said_to_have_gone_pending():
-    at_once = Episode(at("10:00:00.632"), at("10:10"), pending_since=at("10:00"))
+def test_each_line_knows_its_block_however_a_team_fills_it(tmp_path):
+    source = "{% block footer %}\n## Ours\n{{ page.deploys[0] }}\n{{ super() }}{% endblock %}"
 
-    page = text(series("Errors", at_once, service="api"), deploys=[deploy("api", "1", at("09:40"))])
+    handoff = with_template(tmp_path, source, findings(deploys=[deploy("api", "2", at("10:00"))]))
 
-    assert "`Errors` began firing 20 min after `api` 1" in page
+    lines = [
+        (text[:8], line.block, line.role)
+        for text, line in zip(handoff.markdown.splitlines(), handoff.lines, strict=True)
+        if text
+    ]
+    assert lines[:-2] == [
+        ("# On-cal", "header", "heading"),
+        ("08:00–20", "header", ""),
+        ("**Nothin", "headline", "headline"),
+        ("## Notes", "notes", "heading"),
+        ("<!-- Add", "notes", "hint"),
+        ("## Deplo", "deploys", "heading"),
+        ("- `api`:", "deploys", "deploy"),
+        ("## Ours", "footer", "heading"),
+        ("`api`: 2", "footer", "deploy"),
+        ("---", "footer", ""),
+    ]

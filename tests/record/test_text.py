@@ -12,6 +12,7 @@ from handoff.record.upgrade import STEPS
 from tests.support import release
 from tests.support.facts import evidence, record_of, series
 from tests.support.live import live, manager, stack
+from tests.support.servers import ROOT
 
 EVERY_FIELD = (release.DATA / "extremes/every-field.json").read_text()
 
@@ -22,12 +23,35 @@ def whole(text):
 
 
 @pytest.mark.parametrize("path", release.RECORDS, ids=lambda path: path.stem)
-def test_a_record_is_written_as_the_release_wrote_it(path):
+def test_a_record_is_written_as_the_release_wrote_it_but_for_its_format_and_its_lines(path):
     text = path.read_text()
     record = whole(text)
     record = record.model_copy(update={"evidence": record.evidence.model_copy(update={"memory": Memory()})})
 
-    assert dump_record(record) == text
+    def rest(written):
+        return [line for line in written.splitlines() if not line.startswith(('"format":', '"lines":'))]
+
+    assert rest(dump_record(record)) == rest(text)
+    assert whole(dump_record(record)).lines == record.lines
+
+
+def test_the_lines_of_format_1_get_their_block_and_role():
+    head = read_head((ROOT / "tests/data/format-1/.records/2026-03-05-day.json").read_text())
+
+    lines = [(line.block, line.role, text[:12]) for text, line in zip(head.draft.splitlines(), head.lines, strict=True)]
+    assert {
+        ("header", "heading", "# Payments o"),
+        ("headline", "headline", "**`CheckoutE"),
+        ("notes", "hint", "<!-- Add wha"),
+        ("notes", "task", "- [ ] Vendor"),
+        ("watch", "title", "### 1. `Chec"),
+        ("watch", "why", "- **Why:** w"),
+        ("watch", "do", "- **If it pa"),
+        ("silences", "silence", "- [23:00](ht"),
+        ("alerts", "alert", "| `NodeDiskF"),
+        ("deploys", "deploy", "- 19:03 `che"),
+        ("budgets", "budget", "- `checkout`"),
+    } <= set(lines)
 
 
 def test_a_record_that_a_formatter_rewrote_still_opens():

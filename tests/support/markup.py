@@ -78,3 +78,9 @@ def render(markdown):
     rendered.feed(cmarkgfm.github_flavored_markdown_to_html(markdown, options=options))
     rendered.close()
     return rendered
+
+
+def words_in(markdown):
+    """How many words a reader sees: no comment, no address, and no sign that stands alone."""
+    seen = re.sub(r"<!--.*?-->|\]\([^)]*\)", "", markdown)
+    return sum(any(map(str.isalnum, word)) for word in seen.split())

@@ -67,6 +67,6 @@ def test_every_code_in_the_source_is_in_the_catalogue():
 
 def test_every_entry_is_used():
     """A code is written out, or made from a prefix and a value, as in f"state.{state}"."""
-    prefixes = tuple(re.findall(r'f"([a-z_]+\.[\w.]*)\{', SOURCE))
+    prefixes = tuple(re.findall(r'"([a-z_]+\.[\w.]*)(?:\{|" ~)', SOURCE))
 
     assert [entry for entry in ENTRIES if f'"{entry}"' not in SOURCE and not entry.startswith(prefixes)] == []

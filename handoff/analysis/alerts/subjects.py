@@ -33,6 +33,7 @@ _EXPORTED_SERVICE = re.compile(r"(?i)(?:.*prometheus[-_])?(.+?)[-_]exporters?")
 
 _ABOUT_A_HOST = re.compile(r"(?:Node|Host)(?![a-z]|JS)")
 _ABOUT_A_POD = re.compile(r"(?i)pod|container")
+_WEB_ADDRESS = re.compile(r"[a-z]+://\S+")
 _IP_ADDRESS = re.compile(r"[0-9.]+|[0-9a-f:]*:[0-9a-f:]+")
 
 # Kubernetes makes its suffixes without vowels and look-alike digits, so that they spell no word.
@@ -137,7 +138,7 @@ class _Labelled:
             yield "job", self._topology.cronjob(self._cluster, self.namespace, job) or _stem(job, _JOB)
         yield "job", labels.get("cronjob", "")
         yield "queue", _first(labels, _QUEUES)
-        if _OF_ENDPOINTS.search(self._measurer) or "://" in labels.get("instance", ""):
+        if _OF_ENDPOINTS.search(self._measurer) or _WEB_ADDRESS.fullmatch(labels.get("instance", "")):
             yield "endpoint", _first(labels, ("target", "instance"))
         # A controller, such as cert-manager, Flux or Argo CD, reports on an object in another namespace.
         if ("exported_namespace" in labels or "dest_namespace" in labels) and "exported_pod" not in labels:

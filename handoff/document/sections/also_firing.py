@@ -55,6 +55,7 @@ def _line(say: Phrases, problem: Problem) -> Prose:
             say.sentence(say.said(quotes[-1], _LONGEST_QUOTE)) if quotes else None,
             *reasons.timing(say, problem),
             *advice.notes(say, problem, most=1),
+            advice.steps(say, problem) if problem.rank == "act" or problem.will_page else None,
         ]
     )
 

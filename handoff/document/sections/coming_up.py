@@ -32,7 +32,8 @@ def page_time(silence: Forecast) -> datetime:
     return silence.pages_at if silence.pages_at and is_later else silence.ends_at
 
 
-def silence_row(say: Phrases, silence: Forecast) -> SilenceRow:
+def silence_row(say: Phrases, silence: Forecast, *, is_quoted: bool) -> SilenceRow:
+    """`is_quoted`: its comment stands elsewhere on the page."""
     alerts = [say.findings.alerts_by_id[alert] for alert in silence.deciding]
     subjects = tuple(dict.fromkeys(alert.subject for alert in alerts if alert.subject.name))
     about = Line(
@@ -52,8 +53,9 @@ def silence_row(say: Phrases, silence: Forecast) -> SilenceRow:
     on = say.covered(silence.deciding) if silence.deciding else say.matchers(silence)
     event = say("silence.ended" if has_ended else "silence.ends", time=time, url=silence.url, alerts=say.aside(on, who))
     subject = say.aside(prose(link(time, silence.url), " ", say.matchers(silence)), who)
+    comment = say.sentence(say.said(silence.comment)) if silence.comment.strip() and not is_quoted else None
     return SilenceRow(
-        line=Row(say(f"silence.line.{silence.verdict}", event=event, reason=reason), about),
+        line=Row(say.sentences([say(f"silence.line.{silence.verdict}", event=event, reason=reason), comment]), about),
         quiet=silence.verdict == "will_not_page",
         subject=Row(say.series([subject, say("silence.over") if has_ended else None]), about),
         verdict=say.text(f"verdict.{silence.verdict}"),

@@ -13,13 +13,10 @@ _DAY = range(7, 20)
 
 
 def reasons(say: Phrases, problem: Problem) -> Iterator[Prose]:
-    if problem.behind:
-        yield _silence(say, problem.behind, "why.behind")
-    elif problem.course == "worse":
+    if problem.course == "worse" and not problem.behind:
         yield say("why.open_before", time=say.began(problem))
-    others = [silence for silence in problem.silences if silence != problem.behind]
-    for silence in others[: _MOST_SILENCES - bool(problem.behind)]:
-        yield _silence(say, silence, "why.silenced")
+    for silence in quoted_silences(problem):
+        yield _silence(say, silence, "why.behind" if silence == problem.behind else "why.silenced")
     if problem.lead and problem.lead.state in ("inhibited", "muted") and problem.lead.suppressed_by:
         yield say(f"why.{problem.lead.state}", names=say.names(problem.lead.suppressed_by, most=1))
     yield from timing(say, problem)
@@ -32,6 +29,10 @@ def reasons(say: Phrases, problem: Problem) -> Iterator[Prose]:
         yield say("why.incident_open" if incident.open else "why.incident_closed", title=say.incident_title(incident))
     for budget in problem.budgets[:2]:
         yield budgets.burn(say, budget) if problem.alerts else budgets.in_full(say, budget)
+
+
+def quoted_silences(problem: Problem) -> list[Silence]:
+    return sorted(problem.silences, key=lambda silence: silence != problem.behind)[:_MOST_SILENCES]
 
 
 def timing(say: Phrases, problem: Problem) -> Iterator[Prose]:

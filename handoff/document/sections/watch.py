@@ -134,7 +134,7 @@ def _what(say: Phrases, problem: Problem) -> Iterator[Prose]:
         yield say("what.on", alerts=alerts, places=say.subject(lead.subject))
     elif places := say.places(here):
         yield say("what.on", alerts=alerts, places=places)
-    else:
+    elif problem.subject.name or len(problem.names) > 1:  # or else the title is the name
         yield say.sentence(alerts)
     yield from _quotes(say, lead, here)
     if problem.tie == "burst":

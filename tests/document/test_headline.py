@@ -1,0 +1,118 @@
+import pytest
+
+from handoff.document.report import draft_json
+from handoff.domain.changes import Incident
+from handoff.domain.evidence import Gap, Policy, Source
+from handoff.domain.prometheus import Episode, SloReading
+from handoff.domain.prose import plain
+from tests.support.facts import at, deploy, evidence, handoff_of, series, silence
+
+DOWN = Gap(source="prometheus", topic="history", error="ConnectError: refused")
+EMPTY = Gap(source="prometheus", topic="history", error="NoData: the store holds no samples")
+OLD = Episode(at("09:00", -12))
+
+
+def drafted(*alerts, **fields):
+    return handoff_of(evidence(*alerts, **fields))
+
+
+def test_what_burns_comes_before_what_will_page_and_what_may_return():
+    counts = {"bad_shift": 1, "total_shift": 9, "bad_period": 1, "total_period": 1e6, "error_ratio_hour": 0.1}
+    handoff = drafted(
+        series("Flaps", "10:00-10:05", "11:00-11:05", "12:00-12:05"),
+        series("Chatter", "09:30-", severity="info"),
+        series("Hushed", "08:10-", service="ledger"),
+        series("Warns", "09:00-", severity="warning"),
+        series("Burns", "19:00-", severity="critical", service="shop"),
+        silences=[silence('alertname="Hushed"', at("23:00"))],
+        incidents=[Incident(id="i", title="Outage", open=True)],
+        slos=[SloReading(name="api", objective=99.9, **counts)],
+    )
+
+    assert [(problem.rank, problem.title) for problem in draft_json(handoff).problems] == [
+        ("act", "shop · critical since 19:00 · paging · Burns"),
+        ("act", "The incident “Outage” · open"),
+        ("act", "Warns · new, since 09:00 · paging"),
+        ("act", "The error budget of api · burning at 100×"),
+        ("watch", "ledger · new, since 08:10 · silenced, will page at 23:00 · Hushed"),
+        ("watch", "Flaps · resolved at 12:05"),
+        ("background", "Chatter · new, since 09:30"),
+    ]
+    assert (
+        plain(handoff.headline)
+        == "shop has been critical since 19:00: Burns. ledger will page at 23:00 if still firing."
+    )
+    assert "\nAlso open: the incident “Outage”, `Warns` and the error budget of `api`.\n" in handoff.markdown
+
+
+@pytest.mark.parametrize(
+    ("alerts", "fields", "headline"),
+    [
+        ([], {}, "Nothing is firing, nothing fired, no silence ends next shift, and nothing was deployed."),
+        ([], {"gaps": [DOWN]}, "Prometheus could not be read, so this may miss alerts that resolved."),
+        ([], {"gaps": [EMPTY]}, "Prometheus has no data, so this may miss alerts that resolved."),
+        (
+            [series("A", "19:00-", service="api")],
+            {"gaps": [DOWN]},
+            "api is paging: A has been firing since 19:00. Prometheus could not be read.",
+        ),
+        (
+            [series("A", "10:00-10:05")],
+            {"silences": [silence('alertname="A"', at("23:00"), starts_at=at("10:03"))]},
+            "A paged at 10:00 and has resolved, nothing is firing now, and A may page from 23:00.",
+        ),
+        (
+            [series("A", OLD)],
+            {"silences": [silence('alertname="A"', at("23:00", 5))]},
+            "1 known problem is firing without paging, and no silence ends next shift.",
+        ),
+        (
+            [series("Chatter", "19:00-", severity="info"), series("Blip", "10:00-10:05", severity="info")],
+            {},
+            "No warning or critical alert is firing, and no silence ends next shift.",
+        ),
+    ],
+)
+def test_the_headline_claims_only_what_was_seen(alerts, fields, headline):
+    assert plain(drafted(*alerts, **fields).headline) == headline
+
+
+def test_with_only_an_alertmanager_the_top_says_what_cannot_be_seen():
+    handoff = drafted(sources=[Source(kind="alertmanager", topic="live")], histories=())
+
+    assert handoff.plan.character == "unknown"
+    assert handoff.markdown.partition("## Notes")[0].splitlines()[4:7] == [
+        "**Nothing is firing now, and no silence ends next shift.**",
+        "",
+        "No Prometheus is configured, so alerts that fired and resolved cannot be seen.",
+    ]
+
+
+def test_a_deploy_is_worded_as_timing_and_cited():
+    shipped = deploy("api", "2.0", at("18:50"), author="carol", previous_version="1.9")
+
+    (item,) = draft_json(drafted(series("Errors", "19:00-", service="api"), deploys=[shipped])).watch_items
+
+    assert item.why == "It began 10 min after 2.0 was deployed (carol). The version before it began was 1.9."
+    assert shipped.id in item.facts
+
+
+@pytest.mark.parametrize(
+    ("fields", "action"),
+    [
+        ({}, "No runbook is known."),
+        ({"annotations": {"A": {"runbook_url": "https://example.com/a"}}}, "See the runbook (https://example.com/a)."),
+        ({"policy": Policy(actions={"A": "Restart it."})}, "The team's config says: “Restart it.”"),
+    ],
+)
+def test_an_action_says_where_it_comes_from(fields, action):
+    assert draft_json(drafted(series("A", "19:00-"), **fields)).watch_items[0].action_if_it_pages == action
+
+
+def test_every_paging_alert_is_a_watch_item_also_when_it_is_only_a_line():
+    handoff = drafted(*(series(f"A{n}", f"{10 + n}:00-", service=f"s{n}") for n in range(8)), series("Old", OLD))
+
+    covered = {fact for item in draft_json(handoff).watch_items for fact in item.facts}
+    assert covered == {alert.id for alert in handoff.findings.alerts}
+    assert handoff.markdown.count("\n### ") == 5
+    assert "- `A0` on `s0`, new, since 10:00, paging.\n" in handoff.markdown
