@@ -44,6 +44,8 @@ SEARCHES = {
     "a phrase": ["--phrase", "drain the zeppelin"],
     "a regex": ["--regex", r"zepp\w+ first"],
     "CJK": ["再起動"],
+    "a subject": ["zebra-crossing"],
+    "--subject": ["--subject", "zebra-crossing"],
     "--alert": ["--alert", "AncientAlert"],
     "--alert --human": ["--alert", "KafkaSlow", "--human"],
     "--human, no match": ["--human", "monitored"],
@@ -82,6 +84,7 @@ def _draft(repo: OncallRepo, number: int, *, is_first: bool) -> Commits:
     dice = random.Random(number)
     alerts = [fired(name, number, dice.randrange(10), instance="a") for name in dice.sample(NAMES, dice.randrange(7))]
     alerts += [fired("AncientAlert", number, minutes=None)] * is_first
+    alerts += [fired("Throttled", number, namespace="zebra-crossing", severity="info")] * is_first
     deploys = [facts.deploy("checkout", f"2.{n}", start(number) + timedelta(hours=n)) for n in range(dice.randrange(4))]
     pull = repo.draft(number, *alerts, deploys=deploys, forge=False)
     if is_first:

@@ -8,6 +8,7 @@ import click
 from handoff.cli.app import DONE, App, command
 from handoff.cli.days import period, period_options
 from handoff.cli.terminal import Span, Terminal
+from handoff.document.report import subject_of
 from handoff.domain.errors import HandoffError
 from handoff.domain.text import one_line
 from handoff.history import blame, habits, log, search
@@ -51,7 +52,8 @@ def log_command(app: App, since: str | None, until: str | None, limit: int) -> i
         app.print_json({"handoffs": entries, "more": len(entries) < len(shift_ids)})
         return DONE
     if entries:
-        Terminal(app).table(("Shift", "Character", "On call", "Edits", "Headline"), list(map(_log_row, entries)))
+        header = ("Shift", "Character", "On call", "Open", "Pages", "Edits", "Headline")
+        Terminal(app).table(header, list(map(_log_row, entries)))
     if not entries:
         _aside(f"No handoff was found in {one_line(archive.config.layout.directory)}.")
     elif len(entries) < len(shift_ids):
@@ -64,6 +66,7 @@ def log_command(app: App, since: str | None, until: str | None, limit: int) -> i
 @click.option("--phrase", is_flag=True, help="The words must stand together, in this order.")
 @click.option("--regex", is_flag=True, help="QUERY is an RE2 expression.")
 @click.option("--alert", metavar="NAME", help="Lines that name this alert, and what people wrote under it.")
+@click.option("--subject", metavar="NAME", help="Lines about this subject: [CLUSTER/][NAMESPACE/]NAME.")
 @click.option("--human", is_flag=True, help="Only what people wrote, where they first wrote it.")
 @click.option("--author", metavar="NAME", help="Only what this person wrote.")
 @period_options
@@ -76,6 +79,7 @@ def search_command(
     phrase: bool,
     regex: bool,
     alert: str | None,
+    subject: str | None,
     human: bool,
     author: str | None,
     since: str | None,
@@ -84,7 +88,7 @@ def search_command(
 ) -> int:
     """Find the lines that hold every word of QUERY, newest first.
 
-    What did we do last time? handoff search --alert NAME --human
+    What did we do last time? handoff search --subject NAME --human
     """
     if phrase and regex:
         raise click.UsageError("--phrase and --regex do not go together.")
@@ -95,6 +99,7 @@ def search_command(
         regex=regex,
         phrase=phrase,
         alert=alert,
+        subject=subject,
         human=human,
         author=author,
         since=first,
@@ -186,17 +191,26 @@ def _habits(app: App, archive: Archive, since: date | None, until: date | None) 
     return DONE
 
 
-def _log_row(entry: log.LogEntry) -> list[Span]:
+def _log_row(entry: log.LogEntry) -> list[Span | int]:
     if entry.character is None:
-        return [(entry.shift, "cyan"), "", "", (f"{entry.record} record", "dim"), one_line(entry.headline, 200)]
+        return [(entry.shift, "cyan"), "", "", "", "", (f"{entry.record} record", "dim"), one_line(entry.headline, 200)]
     edits: Span = f"+{entry.added} -{entry.removed}" if entry.added or entry.removed else ("unedited", "dim")
     character = (entry.character, _CHARACTERS[entry.character])
-    return [(entry.shift, "cyan"), character, one_line(", ".join(entry.engineers or ()), 20), edits, entry.headline]
+    on_call = one_line(", ".join(entry.engineers or ()), 20)
+    return [
+        (entry.shift, "cyan"),
+        character,
+        on_call,
+        entry.open_problems or 0,
+        entry.pages or 0,
+        edits,
+        entry.headline,
+    ]
 
 
 def _print_hits(terminal: Terminal, hits: tuple[search.Hit, ...]) -> None:
     if not terminal.styled:
-        terminal.lines([[f"{hit.path}:{hit.line}: [{_writer(hit.origin, hit.author)}] {hit.text}"] for hit in hits])
+        terminal.lines([[f"{h.path}:{h.line}: [{_writer(h.origin, h.author)}] {h.text}", _unnamed(h)] for h in hits])
         return
     width = max((len(_writer(hit.origin, hit.author)) for hit in hits), default=0)
     lines: list[list[Span]] = []
@@ -204,8 +218,15 @@ def _print_hits(terminal: Terminal, hits: tuple[search.Hit, ...]) -> None:
         lines += [[], [(shift_id, "bold cyan")]]
         for hit in in_shift:
             writer = (_writer(hit.origin, hit.author).ljust(width), _ORIGINS[hit.origin])
-            lines.append([(f"{hit.line:>4} ", "dim"), writer, f"  {hit.text}"])
+            lines.append([(f"{hit.line:>4} ", "dim"), writer, f"  {hit.text}", (_unnamed(hit), "cyan")])
     terminal.lines(lines[1:])
+
+
+def _unnamed(hit: search.Hit) -> str:
+    """Why a line was found that does not hold what was asked for."""
+    names = [one_line(subject_of(subject).spellings[-1], 80) for subject in hit.subjects]
+    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+    return f"  [about {', '.join(names[:3])}{more}]" if names else ""
 
 
 def _writer(origin: str, author: str | None) -> str:

@@ -2,17 +2,31 @@
 
 import hashlib
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime
 
 from handoff.analysis.alerts.activity import firing_spans
 from handoff.domain.evidence import Evidence
-from handoff.domain.findings import AlertGroup, Findings, Problem
+from handoff.domain.findings import Alert, AlertGroup, Findings, Problem
 from handoff.domain.handoff import Handoff
 from handoff.domain.memory import Carried, Memory
-from handoff.record import FORMAT, AlertSummary, ProblemSummary, Record, SilenceSummary, Summary, Totals, cut_to_size
+from handoff.domain.subjects import Subject
+from handoff.record import (
+    FORMAT,
+    AlertSummary,
+    ProblemSummary,
+    Record,
+    SilenceSummary,
+    SubjectSummary,
+    Summary,
+    Totals,
+    cut_to_size,
+)
 
 _MOST = 50
 _MOST_SUBJECTS = 200
+_MOST_PAGES = 200
 
 
 def summarise(findings: Findings) -> Summary:
@@ -45,6 +59,7 @@ def summarise(findings: Findings) -> Summary:
         incidents=incidents,
         budgets=findings.budgets,
         gaps=findings.gaps,
+        by_subject=_by_subject(findings),
     )
 
 
@@ -103,6 +118,33 @@ def _problem_summary(problem: Problem) -> ProblemSummary:
         others=tuple(part.subject for part in problem.parts[:_MOST_SUBJECTS]),
         pages=tuple(page.at for page in problem.pages[:_MOST]),
     )
+
+
+def _by_subject(findings: Findings) -> tuple[SubjectSummary, ...]:
+    alerts: dict[tuple[Subject, str], list[Alert]] = defaultdict(list)
+    pages: dict[tuple[Subject, str], list[datetime]] = defaultdict(list)
+
+    def key(alert: Alert) -> tuple[Subject, str]:
+        return alert.subject.identity, "" if alert.subject.name else alert.name
+
+    for problem in findings.problems:
+        for alert in problem.alerts:
+            alerts[key(alert)].append(alert)
+        own = problem.subject.identity, ""
+        for page in problem.pages:
+            keys = [key(findings.alerts_by_id[alert]) for alert in page.alerts]
+            # A page for several subjects, such as all that ran on a node, counts once: for the problem's own.
+            pages[own if len(set(keys)) > 1 and own in alerts else keys[0]].append(page.at)
+    summaries = (
+        SubjectSummary(
+            subject=had[0].subject,
+            names=tuple(dict.fromkeys(alert.name for alert in had))[:_MOST],
+            episodes=sum(len(alert.episodes) for alert in had),
+            pages=tuple(sorted(pages.get(about, ()))[:_MOST_PAGES]),
+        )
+        for about, had in alerts.items()
+    )
+    return tuple(sorted(summaries, key=lambda summary: not summary.pages))
 
 
 def _digest(parts: Iterable[bytes]) -> str:

@@ -1,5 +1,6 @@
 """`handoff draft --json`. These models are the public contract, kept apart from the internal ones."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -13,6 +14,7 @@ from handoff.domain.findings import Alert, Basis, Character, Forecast, Problem, 
 from handoff.domain.handoff import Handoff
 from handoff.domain.plan import Plan
 from handoff.domain.prose import plain
+from handoff.domain.subjects import Subject
 from handoff.words import ENGLISH, Words
 
 
@@ -63,6 +65,15 @@ class SubjectOut(TypedDict):
     name: str | None
 
 
+def subject_out(subject: Subject) -> SubjectOut:
+    cluster, namespace, kind, name = (part or None for part in subject)
+    return SubjectOut(cluster=cluster, namespace=namespace, kind=kind, name=name)
+
+
+def subject_of(out: SubjectOut) -> Subject:
+    return Subject(out["cluster"] or "", out["namespace"] or "", out["kind"] or "", out["name"] or "")
+
+
 class AlertOut(_Out):
     id: str
     name: str
@@ -81,7 +92,7 @@ class AlertOut(_Out):
     @classmethod
     def of(cls, alert: Alert) -> "AlertOut":
         fields = {key: getattr(alert, key) for key in cls.model_fields}
-        fields["subject"] = {key: value or None for key, value in alert.subject._asdict().items()}
+        fields["subject"] = subject_out(alert.subject)
         return cls(**{**fields, "episodes": [{"start": e.start, "end": e.end} for e in alert.episodes]})
 
 
@@ -186,8 +197,8 @@ def draft_json(handoff: Handoff, words: Words = ENGLISH) -> Report:
             "headline": plain(handoff.headline),
             "composed_by": plan.composed_by,
             "watch_items": watch_items(say, plan),
-            "problems": [_problem(say, problem) for problem in plan.problems],
-            "pages": sorted((page for problem in plan.problems for page in problem.pages), key=lambda page: page.at),
+            "problems": [problem_out(say, problem) for problem in plan.problems],
+            "pages": pages_out(plan.problems),
             "expiring_silences_ack": all(silence.id in listed for silence in findings.silences),
             "alerts": [AlertOut.of(alert) for group in findings.groups.values() for alert in group.alerts],
             "silences": [SilenceOut.of(silence) for silence in findings.silences],
@@ -196,9 +207,14 @@ def draft_json(handoff: Handoff, words: Words = ENGLISH) -> Report:
     )
 
 
+def pages_out(problems: Iterable[Problem]) -> list[PageOut]:
+    pages = sorted((page for problem in problems for page in problem.pages), key=lambda page: page.at)
+    return [PageOut.model_validate(page) for page in pages]
+
+
 def watch_items(say: Phrases, plan: Plan) -> list[WatchItemOut]:
     """One for every problem that is not in the background, and for any other that could page."""
-    return [_watch_item(say, p) for p in plan.problems if p.rank != "background" or _could_page(p)]
+    return [watch_item(say, p) for p in plan.problems if p.rank != "background" or _could_page(p)]
 
 
 def _could_page(problem: Problem) -> bool:
@@ -206,7 +222,7 @@ def _could_page(problem: Problem) -> bool:
     return firing or problem.will_page is not None
 
 
-def _watch_item(say: Phrases, problem: Problem) -> WatchItemOut:
+def watch_item(say: Phrases, problem: Problem) -> WatchItemOut:
     item = watch.item(say, problem)
     silences = (forecast for forecast in problem.forecasts if forecast.verdict != "will_not_page")
     facts = [alert.id for alert in problem.alerts] + [silence.id for silence in silences]
@@ -220,7 +236,7 @@ def _watch_item(say: Phrases, problem: Problem) -> WatchItemOut:
     )
 
 
-def _problem(say: Phrases, problem: Problem) -> ProblemOut:
+def problem_out(say: Phrases, problem: Problem) -> ProblemOut:
     return ProblemOut(
         id=problem.id,
         title=plain(watch.caption(say, problem)),

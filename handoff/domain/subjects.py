@@ -21,6 +21,12 @@ class Subject(NamedTuple):
         return f"{self.namespace}/{self.name}" if self.namespace and self.kind != "namespace" else self.name
 
     @property
+    def spellings(self) -> tuple[str, ...]:
+        """What a person may call it: `checkout`, `shop/checkout`, and either behind its cluster and a slash."""
+        names = dict.fromkeys(filter(None, (self.name, self.qualified)))
+        return (*names, *(f"{self.cluster}/{name}" for name in names if self.cluster))
+
+    @property
     def family(self) -> str:
         return _FAMILIES.get(self.kind, self.kind)
 

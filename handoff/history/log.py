@@ -2,13 +2,26 @@
 
 from typing import Literal
 
+from handoff.document.report import SubjectOut, subject_out
 from handoff.domain.base import Frozen, Instant
-from handoff.domain.findings import Character
+from handoff.domain.findings import Character, Rank
 from handoff.domain.prose import plain
 from handoff.domain.shift_id import ShiftId
+from handoff.history.summaries import summary_of
 from handoff.memory import markup
 from handoff.memory.archive import Archive
 from handoff.memory.handoff_file import HandoffFile
+
+_MOST_PROBLEMS = 20
+
+
+class LoggedProblem(Frozen):
+    id: str
+    subject: SubjectOut
+    rank: Rank
+    open: bool
+    alerts: tuple[str, ...]  # their names
+    pages: int
 
 
 class LogEntry(Frozen):
@@ -25,6 +38,10 @@ class LogEntry(Frozen):
     alerts: int | None = None
     added: int | None = None
     removed: int | None = None
+    problems: tuple[LoggedProblem, ...] | None = None  # the most urgent
+    problem_count: int | None = None
+    open_problems: int | None = None
+    pages: int | None = None
 
 
 def entry(archive: Archive, shift_id: ShiftId) -> LogEntry:
@@ -33,6 +50,7 @@ def entry(archive: Archive, shift_id: ShiftId) -> LogEntry:
     if head is None or edits is None:
         record: Literal["missing", "broken"] = "broken" if page.has_record else "missing"
         return LogEntry(shift=shift_id, path=page.path, record=record, headline=_headline(page) or _first_words(page))
+    summary = summary_of(archive, shift_id, head)
     return LogEntry(
         shift=shift_id,
         path=page.path,
@@ -46,6 +64,15 @@ def entry(archive: Archive, shift_id: ShiftId) -> LogEntry:
         alerts=head.summary.totals.alerts,
         added=len(edits.added),
         removed=len(edits.removed),
+        problems=tuple(
+            LoggedProblem(
+                id=p.id, subject=subject_out(p.subject), rank=p.rank, open=p.open, alerts=p.names, pages=len(p.pages)
+            )
+            for p in summary.problems[:_MOST_PROBLEMS]
+        ),
+        problem_count=len(summary.problems),
+        open_problems=sum(problem.open for problem in summary.problems),
+        pages=sum(len(about.pages) for about in summary.by_subject),
     )
 
 

@@ -3,9 +3,19 @@
 See docs/record.md. A field is stored once it has its line in `stored.py`.
 """
 
-from handoff.record.contents import AlertSummary, ProblemSummary, Record, RecordHead, SilenceSummary, Summary, Totals
+from handoff.record.contents import (
+    AlertSummary,
+    ProblemSummary,
+    Record,
+    RecordHead,
+    SilenceSummary,
+    SubjectSummary,
+    Summary,
+    Totals,
+)
 from handoff.record.size import cut_to_size
-from handoff.record.text import draft_without_people, dump_record, read_evidence, read_head
+from handoff.record.skim import draft_without_people, skim_subjects
+from handoff.record.text import dump_record, read_evidence, read_head
 from handoff.record.upgrade import FORMAT
 
 __all__ = [
@@ -15,6 +25,7 @@ __all__ = [
     "Record",
     "RecordHead",
     "SilenceSummary",
+    "SubjectSummary",
     "Summary",
     "Totals",
     "cut_to_size",
@@ -22,4 +33,5 @@ __all__ = [
     "dump_record",
     "read_evidence",
     "read_head",
+    "skim_subjects",
 ]

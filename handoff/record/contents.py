@@ -40,6 +40,20 @@ class ProblemSummary(Frozen):
     pages: tuple[Instant, ...] = ()  # at most 50
 
 
+class SubjectSummary(Frozen):
+    """One subject in one handoff, whichever problems it was part of. An alert that has none stands for itself."""
+
+    subject: Subject = Subject()
+    names: tuple[str, ...] = ()  # of its alerts, the most urgent first; at most 50
+    episodes: int = 1
+    pages: tuple[Instant, ...] = ()  # at most 200
+
+    @property
+    def key(self) -> tuple[Subject, str]:
+        """The same in every handoff."""
+        return self.subject.identity, "" if self.subject.name else "".join(self.names[:1])
+
+
 class SilenceSummary(Frozen):
     id: str
     ends_at: Instant
@@ -70,6 +84,7 @@ class Summary(Frozen):
     incidents: dict[str, bool] = {}  # id -> open
     budgets: tuple[Budget, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    by_subject: tuple[SubjectSummary, ...] = ()  # those that paged first; none in a record of format 1
 
 
 class RecordHead(Frozen):

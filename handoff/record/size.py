@@ -68,6 +68,7 @@ def _truncated(record: Record, most: int) -> Record:
     # The summary is what history counts with, so it gives way last.
     lists = {key: getattr(summary, key)[: most * 16] for key in ("alerts", "silences", "deploys", "budgets", "gaps")}
     lists["problems"] = summary.problems[: most * 4]
+    lists["by_subject"] = summary.by_subject[: most * 8]
     return record.model_copy(
         update={"truncated": True, "evidence": evidence, "summary": summary.model_copy(update=lists)}
     )

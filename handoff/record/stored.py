@@ -466,6 +466,13 @@ class ProblemSummary(Stored):
     pages: tuple[Time, ...] = ()
 
 
+class SubjectSummary(Stored):
+    subject: Subject = Subject()
+    names: tuple[str, ...] = ()
+    episodes: int = 1
+    pages: tuple[Time, ...] = ()
+
+
 class SilenceSummary(Stored):
     id: str
     ends_at: Time
@@ -505,6 +512,7 @@ class Summary(Stored):
     incidents: dict[str, bool] = {}
     budgets: tuple[Budget, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    by_subject: tuple[SubjectSummary, ...] = ()
 
 
 class ModelUse(Stored):

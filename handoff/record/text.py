@@ -66,20 +66,6 @@ def read_evidence(text: str) -> Evidence:
     return record.evidence.model_copy(update={"memory": record.memory, "gaps": gaps})
 
 
-def draft_without_people(record: bytes) -> str:
-    """For ruling a handoff out without parsing its record: the draft, which has a line of the file to itself.
-
-    Empty where it cannot be found, or where it prints a person's comment.
-    """
-    if b'"human"' in record or b'"unprinted"' in record:
-        return ""
-    line = record.partition(b'\n"draft": ')[2].partition(b",\n")[0]
-    try:
-        return str(json.loads(line.decode()))
-    except (ValueError, RecursionError):
-        return ""
-
-
 @lru_cache(maxsize=4096)
 def _line(text: bytes) -> Line:
     """Lines are most of a head, and ten years of handoffs hold the same few again and again."""

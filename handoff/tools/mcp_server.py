@@ -1,6 +1,6 @@
 """The handoff's facts as MCP tools: fixed, typed and read-only. See docs/mcp.md."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, datetime
@@ -15,13 +15,27 @@ from pydantic import BaseModel, Field
 from handoff import analysis, pipeline, sources
 from handoff.config.job import Job
 from handoff.document import report
-from handoff.document.report import AlertOut, BudgetOut, DeployOut, GapOut, ShiftOut, SilenceOut, WatchItemOut
+from handoff.document.phrases import Phrases
+from handoff.document.report import (
+    AlertOut,
+    BudgetOut,
+    DeployOut,
+    GapOut,
+    PageOut,
+    ProblemOut,
+    ShiftOut,
+    SilenceOut,
+    SubjectOut,
+    WatchItemOut,
+)
 from handoff.domain.errors import UsageError, describe
-from handoff.domain.evidence import Topic
-from handoff.domain.findings import Alert, Character, Findings, Forecast
+from handoff.domain.evidence import Gap, Topic
+from handoff.domain.findings import Alert, Character, Findings, Forecast, Problem
 from handoff.domain.shifts import Shift
+from handoff.domain.subjects import Subject
 from handoff.domain.text import visible
 from handoff.history import search
+from handoff.history.query import fold
 from handoff.memory.past import Past
 from handoff.sources.context import add_context
 
@@ -36,6 +50,7 @@ _INSTRUCTIONS = (
 _MOST_EPISODES = 20
 _MOST_PER_SILENCE = 50
 _MOST_WATCH_ITEMS = 50
+_MOST_PER_PROBLEM = 50
 
 # topic: (the config's key for it, the keys that reading it needs)
 _SECTIONS: dict[Topic, tuple[str, tuple[str, ...]]] = {
@@ -49,6 +64,9 @@ WhichShift = Annotated[
     str | None, Field(description="A shift's id, such as 2026-03-02-day. Default: the one in progress.")
 ]
 AlertName = Annotated[str | None, Field(description="Only this alert, by its whole name.")]
+SubjectName = Annotated[
+    str | None, Field(description="Only this subject: name or namespace/name, with or without cluster/ before it.")
+]
 Limit = Annotated[int, Field(ge=1, le=1000, description="The most entries to return.")]
 
 
@@ -74,6 +92,21 @@ class Alerts(Listing):
     alerts: list[AlertState]
 
 
+class ProblemState(ProblemOut):
+    subject: SubjectOut
+    others: list[SubjectOut] = Field(description="Its other subjects, such as what ran on a node that failed.")
+    what: str
+    why: str
+    action: str
+    alert_names: list[str]
+    alert_count: int = Field(description=f"`alerts`, `alert_names` and `others` hold {_MOST_PER_PROBLEM} at most.")
+
+
+class Problems(Listing):
+    problems: list[ProblemState]
+    pages: list[PageOut] = Field(description="Those of the problems that are listed.")
+
+
 class ExpiringSilence(SilenceOut):
     matchers: list[str]
     alert_names: list[str]
@@ -96,6 +129,7 @@ class Draft(About):
     character: Character
     headline: str
     watch_items: list[WatchItemOut] = Field(description=f"The first {_MOST_WATCH_ITEMS} at most.")
+    problems: list[ProblemOut] = Field(description=f"The first {_MOST_WATCH_ITEMS} at most.")
     markdown: str
 
 
@@ -123,11 +157,14 @@ def build_server(job: Job, clock: Callable[[], datetime]) -> MCPServer:
             raise ToolError(visible(current.redactor.text(describe(error)))) from None
 
     @tool
-    def shift_alert_state(shift: WhichShift = None, alert: AlertName = None, limit: Limit = 100) -> Alerts:
+    def shift_alert_state(
+        shift: WhichShift = None, alert: AlertName = None, limit: Limit = 100, subject: SubjectName = None
+    ) -> Alerts:
         """Every alert that fired in the shift or is firing now, most urgent first, with its state and episodes."""
         with call() as current:
             findings, about = _read(current, shift, "history", "live")
             found = [a for name, group in findings.groups.items() if alert in (None, name) for a in group.alerts]
+            found = [a for a in found if _is_called(subject, a.subject)]
             return _shown(Alerts(**about, alerts=[_alert(a) for a in found[:limit]], left_out=len(found[limit:])))
 
     @tool
@@ -167,6 +204,7 @@ def build_server(job: Job, clock: Callable[[], datetime]) -> MCPServer:
                     character=drafted.character,
                     headline=drafted.headline,
                     watch_items=drafted.watch_items[:_MOST_WATCH_ITEMS],
+                    problems=list(map(_cut, drafted.problems[:_MOST_WATCH_ITEMS])),
                     markdown=drafted.markdown,
                 )
             )
@@ -179,19 +217,39 @@ def build_server(job: Job, clock: Callable[[], datetime]) -> MCPServer:
         since: date | None = None,
         until: date | None = None,
         limit: Limit = 50,
+        subject: SubjectName = None,
     ) -> Hits:
         """Lines of past handoffs in the local checkout, newest first, with who or what wrote each."""
         with call() as current:
-            if not ((query or "").strip() or alert or human):
-                raise UsageError("Nothing was searched for", remedy="Give query, alert or human.")
+            if not ((query or "").strip() or alert or (subject or "").strip() or human):
+                raise UsageError("Nothing was searched for", remedy="Give query, subject, alert or human.")
             config = current.config
-            found = search.search(config, query, alert=alert, human=human, since=since, until=until, limit=limit)
+            found = search.search(
+                config, query, alert=alert, subject=subject, human=human, since=since, until=until, limit=limit
+            )
             folder = config.layout.directory.partition("{year}")[0].rstrip("/")
             exists = found.hits or any(config.repository.glob(f"{config.layout.directory.replace('{year}', '*')}/*.md"))
             missing = GapOut(source="handoffs", server="", error=f"NotFound: the checkout has no handoffs in {folder}")
             # What people typed into a handoff has never been through redaction.
             hits = current.redactor.facts(found.hits)
             return _shown(Hits(hits=hits, more=found.more, gaps=[] if exists else [missing]))
+
+    @tool
+    def shift_problems(shift: WhichShift = None, subject: SubjectName = None, limit: Limit = 20) -> Problems:
+        """What is or was wrong in the shift, most urgent first: the alerts that are one thing, with what it is about,
+        what changed, what to do and when it paged. Start here."""
+        with call() as current:
+            findings = pipeline.gather(current, _choose(current, shift)).findings
+            found = [problem for problem in findings.problems if _is_called(subject, *problem.subjects)]
+            say = Phrases(findings)
+            return _shown(
+                Problems(
+                    **_about(findings, _gaps(current, findings.gaps, "history", "live")),
+                    problems=[_problem(say, problem) for problem in found[:limit]],
+                    pages=report.pages_out(found[:limit]),
+                    left_out=len(found[limit:]),
+                )
+            )
 
     return server
 
@@ -214,13 +272,16 @@ def _read(job: Job, shift_id: str | None, *topics: Topic) -> tuple[Findings, dic
     if "history" in topics:  # so that an alert has the subject that it has in the draft
         evidence = add_context(job, evidence, analysis.inquiries(survey))
     findings = analysis.analyse(evidence, survey)
-    gaps = [GapOut.model_validate(gap) for gap in findings.gaps if gap.topic in (*topics, "rota", "context")]
-    gaps += [
-        GapOut(source=key, server="", error=f"NotConfigured: the config has no [[{key}]]")
-        for key in (_SECTIONS[topic][0] for topic in topics)
-        if not getattr(config, key)
+    gaps = (gap for gap in findings.gaps if gap.topic in (*topics, "rota", "context"))
+    return findings, _about(findings, _gaps(job, gaps, *topics))
+
+
+def _gaps(job: Job, gaps: Iterable[Gap], *needed: Topic) -> list[GapOut]:
+    absent = (key for key in (_SECTIONS[topic][0] for topic in needed) if not getattr(job.config, key))
+    return [
+        *map(GapOut.model_validate, gaps),
+        *(GapOut(source=key, server="", error=f"NotConfigured: the config has no [[{key}]]") for key in absent),
     ]
-    return findings, _about(findings, gaps)
 
 
 def _about(findings: Findings, gaps: list[GapOut]) -> dict[str, Any]:
@@ -234,6 +295,28 @@ def _about(findings: Findings, gaps: list[GapOut]) -> dict[str, Any]:
         "gaps": gaps,
         "remarks": findings.remarks,
     }
+
+
+def _is_called(wanted: str | None, *subjects: Subject) -> bool:
+    return not wanted or any(fold(wanted.strip()) in map(fold, subject.spellings) for subject in subjects)
+
+
+def _cut(problem: ProblemOut) -> ProblemOut:
+    return problem.model_copy(update={"alerts": problem.alerts[:_MOST_PER_PROBLEM]})
+
+
+def _problem(say: Phrases, problem: Problem) -> ProblemState:
+    told = report.watch_item(say, problem)
+    return ProblemState(
+        **dict(_cut(report.problem_out(say, problem))),
+        subject=report.subject_out(problem.subject),
+        others=[report.subject_out(part.subject) for part in problem.parts[:_MOST_PER_PROBLEM]],
+        what=told.what,
+        why=told.why,
+        action=told.action_if_it_pages,
+        alert_names=list(problem.names[:_MOST_PER_PROBLEM]),
+        alert_count=len(problem.alerts),
+    )
 
 
 def _alert(alert: Alert) -> AlertState:

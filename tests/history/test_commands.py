@@ -6,8 +6,7 @@ import sys
 
 import pytest
 
-from handoff.compose import rules
-from tests.support.oncall_repo import OncallRepo, fired, note, shift_id, start, swap
+from tests.support.oncall_repo import OncallRepo, PullRequest, fired, note, shift_id, start, swap
 
 CONTROLS = "\x1b]0;title\x07\x1b[2J\x1b[41m\x9b2J\u202e&#x202e;&#27;[2J"
 COMMANDS = [["show"], ["show", "--raw"], ["log"], ["search", "zebra"], ["blame"], ["edits", shift_id(1)], ["edits"]]
@@ -67,16 +66,14 @@ def test_show_prints_the_newest_file_exactly_when_piped(folder, cli):
     assert cli("show", first.id, "--draft").out == first.draft
 
 
-def test_blame_tells_code_the_model_and_people_apart(repo, cli, monkeypatch):
-    by_rules = rules.compose
-    monkeypatch.setattr(
-        "handoff.compose.compose", lambda found, *_, **__: by_rules(found).model_copy(update={"composed_by": "model"})
-    )
-    pull = repo.draft(0, fired("Lag", 0)).edit("alice", note("Mine")).merge()
+def test_blame_tells_code_the_model_and_people_apart(repo, cli):
+    record = repo.draft(0, fired("Lag", 0)).record
+    lines = [line.model_copy(update={"origin": "model"}) if line.role == "headline" else line for line in record.lines]
+    pull = PullRequest(repo, 0, record.model_copy(update={"lines": lines})).edit("alice", note("Mine")).merge()
     lines = cli("blame", pull.id, "--json").json["lines"]
     assert [(line["line"], line["text"]) for line in lines] == list(enumerate(pull.markdown.splitlines(), start=1))
     others = [(line["origin"], line["author"], line["text"][-1]) for line in lines if line["origin"] != "code"]
-    assert others == [("model", None, "✦"), ("human", "alice", "e")]
+    assert others == [("model", None, "*"), ("human", "alice", "e")]
 
 
 def test_log_lists_newest_first_and_says_what_it_left_out(folder, cli):

@@ -15,7 +15,7 @@ from tests.support.servers import Alertmanager, Prometheus, free_port
 
 TOOLS = [
     *("shift_alert_state", "silences_expiring_next_shift", "shift_deploys"),
-    *("get_burn_state", "draft_handoff", "search_handoffs"),
+    *("get_burn_state", "draft_handoff", "search_handoffs", "shift_problems"),
 ]
 
 
@@ -46,7 +46,9 @@ def site(tmp_path_factory):
         deploy = {"app": "checkout", "version": "2.14.0", "deployed_at": ago(2).isoformat()}
         (folder / "deploys.jsonl").write_text(json.dumps(deploy))
         (folder / "handoffs").mkdir()
-        (folder / "handoffs/2020-01-06-day.md").write_text("# Handoff\n\nDrain the node, with token=hunter2.\n")
+        (folder / "handoffs/2020-01-06-day.md").write_text(
+            "# Handoff\n\nDrain the node, with token=hunter2.\ndb-1 is slow.\n"
+        )
         (folder / "handoff.toml").write_text(f"""
             shifts = [{{name = "day", start = "{ago(6):%H:%M}"}}, {{name = "night", start = "{ago(-6):%H:%M}"}}]
             prometheus = [{{url = "{prometheus.url}", params = {{key = "ours-in-the-address"}}}}]
@@ -71,8 +73,10 @@ def test_a_real_client_lists_and_calls_every_tool_over_stdio(site, capfd):
     assert [tool.name for tool in tools] == TOOLS
     assert all(tool.annotations.read_only_hint and "gaps" in tool.output_schema["properties"] for tool in tools)
     assert [result.content for result in results if result.is_error] == []
-    alerts, silences, deploys, burn, draft, found = contents = [result.structured_content for result in results]
-    assert [content["gaps"] for content in contents] == [[]] * 6
+    alerts, silences, deploys, burn, draft, found, problems = contents = [
+        result.structured_content for result in results
+    ]
+    assert [content["gaps"] for content in contents] == [[]] * 7
     assert {content["shift"]["id"] for content in contents[:5]} == {shift}
     assert [(a["name"], a["state"]) for a in alerts["alerts"]] == [("DiskFull", "silenced"), ("Blip", "resolved")]
     assert alerts["alerts"][0]["summary"] == "Full. password=[redacted]"
@@ -80,6 +84,12 @@ def test_a_real_client_lists_and_calls_every_tool_over_stdio(site, capfd):
     assert [(d["app"], d["version"]) for d in deploys["deploys"]] == [("checkout", "2.14.0")]
     assert [(b["name"], b["consumed"]) for b in burn["budgets"]] == [("api", 0)]
     assert "DiskFull" in draft["watch_items"][0]["what"]
+    assert [p["id"] for p in draft["problems"]] == [p["id"] for p in problems["problems"]]
+    told = [(p["subject"]["name"], p["alert_names"], p["rank"], p["open"]) for p in problems["problems"]]
+    assert told == [("db-1", ["DiskFull"], "watch", True), (None, ["Blip"], "watch", False)]
+    assert [page["id"] for page in problems["pages"]] == problems["problems"][1]["pages"] + problems["problems"][0][
+        "pages"
+    ]
     assert "2.14.0" in draft["markdown"]
     assert [(hit["shift"], hit["line"]) for hit in found["hits"]] == [("2020-01-06-day", 3)]
     assert "hunter2" not in str(contents)
@@ -109,6 +119,16 @@ def test_a_list_can_be_narrowed_and_says_what_it_left_out(site):
     cut, named = (call("shift_alert_state", **only).structured_content for only in ({"limit": 1}, {"alert": "Blip"}))
     assert ([alert["name"] for alert in cut["alerts"]], cut["left_out"]) == (["DiskFull"], 1)
     assert ([alert["name"] for alert in named["alerts"]], named["left_out"]) == (["Blip"], 0)
+
+
+def test_problems_alerts_and_past_lines_can_be_asked_for_by_subject(site):
+    call = serve(site[0])
+    problems, alerts = (
+        call(tool, subject="db-1").structured_content for tool in ("shift_problems", "shift_alert_state")
+    )
+    assert [problem["alerts"] for problem in problems["problems"]] == [[alert["id"] for alert in alerts["alerts"]]]
+    assert [alert["name"] for alert in alerts["alerts"]] == ["DiskFull"]
+    assert [hit["line"] for hit in call("search_handoffs", subject="db-1").structured_content["hits"]] == [4]
 
 
 def test_the_clock_is_read_on_every_call_and_a_shift_can_be_named(unreachable):
@@ -144,7 +164,7 @@ def test_a_tool_asks_no_source_that_it_does_not_need(tmp_path, httpserver):
         ("shift_deploys", {"shift": "../yesterday"}, "The shift that is due now is"),
         ("draft_handoff", {"shift": "2999-01-01-day"}, "has not started yet"),
         ("shift_alert_state", {"limit": 0}, "greater than or equal to 1"),
-        ("search_handoffs", {}, "Give query, alert or human"),
+        ("search_handoffs", {}, "Give query, subject, alert or human"),
     ],
 )
 def test_bad_arguments_get_an_error_that_says_what_to_do(unreachable, tool, arguments, said):

@@ -6,7 +6,8 @@ from functools import lru_cache
 
 from handoff.analysis.alerts.topology import TopologyIndex, host_of
 from handoff.domain.base import Labels
-from handoff.domain.evidence import Evidence
+from handoff.domain.context import Topology
+from handoff.domain.evidence import Evidence, Policy
 from handoff.domain.findings import Alert
 from handoff.domain.subjects import Subject
 
@@ -68,9 +69,9 @@ def workload_of(pod: str) -> str:
 
 
 class Namer:
-    def __init__(self, evidence: Evidence) -> None:
-        self.policy = evidence.policy
-        self.topology = TopologyIndex(evidence.context.topology)
+    def __init__(self, evidence: Evidence | None = None) -> None:
+        self.policy = evidence.policy if evidence else Policy()
+        self.topology = TopologyIndex(evidence.context.topology if evidence else Topology())
 
     def subject(self, labels: Labels) -> Subject:
         return _Labelled(labels, self).subject()

@@ -3,19 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import groupby
 from statistics import median
-from typing import NamedTuple, get_args
-from zoneinfo import ZoneInfo
+from typing import get_args
 
 from handoff.domain.base import Frozen, Instant
 from handoff.domain.findings import Budget, Character
 from handoff.domain.shift_id import ShiftId
+from handoff.history.stats.pages import Offender, Page, offenders, pages_of
 from handoff.history.stats.scorecard import Judged, Outcome, judge
+from handoff.history.summaries import summary_of
 from handoff.memory.archive import Archive
 from handoff.memory.commits import Commits
+from handoff.memory.handoff_file import HandoffFile
 from handoff.record import RecordHead
 
-NIGHT = (22, 6)  # hours, on the clock of the shift
 _SUPPRESSED = ("silenced", "inhibited", "muted")
 
 
@@ -24,9 +26,10 @@ class ShiftLoad(Frozen):
     name: str
     character: Character
     episodes: int
-    paging: int  # times that a paging alert began to fire
+    problems: int
+    paging: int  # pages
     at_night: int
-    unrouted: int  # times that an alert of unknown routing did
+    unrouted: int  # times that an alert of unknown routing began to fire
     blind: bool  # an alert source had a gap, so the counts may be too low
     edited: bool
     minutes_to_merge: int | None
@@ -39,14 +42,7 @@ class Load(Frozen):
     shifts: int
     characters: dict[Character, int]
     episodes: int
-    paging: int
-    at_night: int
-
-
-class Offender(Frozen):
-    name: str
-    shifts: int
-    episodes: int
+    problems: int
     paging: int
     at_night: int
 
@@ -87,23 +83,17 @@ class Stats(Frozen):
     shifts: tuple[ShiftLoad, ...]
 
 
-class _Start(NamedTuple):
-    shift: ShiftId
-    name: str
-    pages: bool | None
-    at_night: bool
-
-
 def stats(archive: Archive, since: date, until: date, now: datetime) -> Stats:
     shift_ids = archive.dated(since, until)
-    pages = [archive.read(shift_id) for shift_id in shift_ids]
-    heads = {page.id: page.head for page in pages if page.head}
-    starts = _starts(heads)
+    files = [archive.read(shift_id) for shift_id in shift_ids]
+    heads = _heads(archive, files)
+    pages, unrouted = pages_of(heads), _unrouted(heads)
+    by_shift = {shift_id: list(each) for shift_id, each in groupby(pages, key=lambda page: page.shift)}
     merged_at = _merge_times(archive) if heads else {}
     shifts = [
-        _shift_load(page.id, page.head, starts[page.id], bool(page.edits), merged_at.get(page.path))
-        for page in pages
-        if page.head
+        _shift_load(file, heads[file.id], by_shift.get(file.id, []), unrouted[file.id], merged_at.get(file.path))
+        for file in files
+        if file.head
     ]
     # A silence that ends in the last minutes of a shift is forecast by two handoffs. The earlier warning counts.
     judged = {(j.silence, j.ends_at): j for head in reversed(heads.values()) for j in judge(archive, head)}
@@ -114,14 +104,14 @@ def stats(archive: Archive, since: date, until: date, now: datetime) -> Stats:
         since=since,
         until=until,
         counted_from=counted_from,
-        handoffs=len(pages),
+        handoffs=len(files),
         missed=missed,
         unedited=sum(not shift.edited for shift in shifts),
-        without_record=tuple(page.id for page in pages if not page.head),
+        without_record=tuple(file.id for file in files if not file.head),
         load=tuple(_load(name, shifts) for name in dict.fromkeys(shift.name for shift in shifts)),
         paging=sum(shift.paging for shift in shifts),
         paging_at_night=sum(shift.at_night for shift in shifts),
-        repeat_offenders=_offenders(heads, [start for each in starts.values() for start in each]),
+        repeat_offenders=offenders(heads, pages),
         budgets=_budgets(heads),
         time_to_merge=Merging(
             known=len(waits),
@@ -135,36 +125,39 @@ def stats(archive: Archive, since: date, until: date, now: datetime) -> Stats:
     )
 
 
-def _starts(heads: dict[ShiftId, RecordHead]) -> dict[str, list[_Start]]:
-    """Each once, though two handoffs can overlap. An alert that ended the shift suppressed is taken not to page."""
-    seen: set[tuple[str, datetime]] = set()
-    starts: dict[str, list[_Start]] = defaultdict(list)
+def _heads(archive: Archive, files: Sequence[HandoffFile]) -> dict[ShiftId, RecordHead]:
+    return {
+        file.id: file.head.model_copy(update={"summary": summary_of(archive, file.id, file.head)})
+        for file in files
+        if file.head
+    }
+
+
+def _unrouted(heads: dict[ShiftId, RecordHead]) -> Counter[ShiftId]:
+    """Each start once, though two handoffs can overlap."""
+    first_seen: dict[tuple[str, datetime], ShiftId] = {}
     for shift_id, head in heads.items():
-        zone = ZoneInfo(head.window.shift.timezone)
         for alert in head.summary.alerts:
-            pages = False if alert.state in _SUPPRESSED else alert.pages
-            for start in alert.starts:
-                if (alert.name, start) not in seen:
-                    seen.add((alert.name, start))
-                    at_night = not NIGHT[1] <= start.astimezone(zone).hour < NIGHT[0]
-                    starts[shift_id].append(_Start(shift_id, alert.name, pages, at_night))
-    return starts
+            if alert.pages is None and alert.state not in _SUPPRESSED:
+                first_seen |= {key: shift_id for at in alert.starts if (key := (alert.name, at)) not in first_seen}
+    return Counter(first_seen.values())
 
 
 def _shift_load(
-    shift_id: str, head: RecordHead, starts: list[_Start], edited: bool, merged_at: datetime | None
+    file: HandoffFile, head: RecordHead, pages: Sequence[Page], unrouted: int, merged_at: datetime | None
 ) -> ShiftLoad:
     waited = (merged_at - head.window.now).total_seconds() if merged_at else -1
     return ShiftLoad(
-        shift=shift_id,
+        shift=file.id,
         name=head.window.shift.name,
         character=head.character,
         episodes=head.summary.totals.episodes,
-        paging=sum(start.pages is True for start in starts),
-        at_night=sum(start.pages is True and start.at_night for start in starts),
-        unrouted=sum(start.pages is None for start in starts),
+        problems=len(head.summary.problems),
+        paging=len(pages),
+        at_night=sum(page.at_night for page in pages),
+        unrouted=unrouted,
         blind=any(gap.topic in ("history", "live") for gap in head.summary.gaps),
-        edited=edited,
+        edited=bool(file.edits),
         minutes_to_merge=round(waited / 60) if waited >= 0 else None,
     )
 
@@ -177,22 +170,9 @@ def _load(name: str, shifts: Sequence[ShiftLoad]) -> Load:
         shifts=len(named),
         characters={character: characters[character] for character in get_args(Character)},
         episodes=sum(shift.episodes for shift in named),
+        problems=sum(shift.problems for shift in named),
         paging=sum(shift.paging for shift in named),
         at_night=sum(shift.at_night for shift in named),
-    )
-
-
-def _offenders(heads: dict[ShiftId, RecordHead], starts: list[_Start]) -> tuple[Offender, ...]:
-    shifts, episodes = Counter[str](), Counter[str]()
-    for alert in (alert for head in heads.values() for alert in head.summary.alerts):
-        shifts[alert.name] += 1
-        episodes[alert.name] += alert.episodes
-    paging = Counter(start.name for start in starts if start.pages)
-    at_night = Counter(start.name for start in starts if start.pages and start.at_night)
-    repeated = sorted((n for n in shifts if shifts[n] > 1), key=lambda n: (-paging[n], -shifts[n], -episodes[n], n))
-    return tuple(
-        Offender(name=n, shifts=shifts[n], episodes=episodes[n], paging=paging[n], at_night=at_night[n])
-        for n in repeated
     )
 
 

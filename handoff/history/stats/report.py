@@ -7,9 +7,11 @@ from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 from handoff.document.escape import cell, markdown
+from handoff.document.report import subject_of
 from handoff.domain.prose import Prose, code, listing, prose
 from handoff.domain.text import one_line
-from handoff.history.stats import NIGHT, BudgetUse, Stats
+from handoff.history.stats import BudgetUse, Stats
+from handoff.history.stats.pages import NIGHT, Offender
 from handoff.history.stats.scorecard import Outcome
 from handoff.words.clock import long_date
 from handoff.words.english import count, duration, percent
@@ -82,14 +84,14 @@ def _overview(stats: Stats, zone: str) -> Iterator[str | Prose]:
 
 def _load(stats: Stats) -> ReportSection:
     night = f"between {NIGHT[0]:02}:00 and {NIGHT[1]:02}:00"
-    sentences = [f"Paging alerts began {count(stats.paging, 'time')}, {stats.paging_at_night:,} of them {night}."]
+    sentences = [f"{count(stats.paging, 'page')}, {stats.paging_at_night:,} of them {night}."]
     if unrouted := sum(shift.unrouted for shift in stats.shifts):
-        sentences.append(f"Alerts of unknown routing began {count(unrouted, 'time')} more.")
+        sentences.append(f"Alerts of unknown routing began {count(unrouted, 'time')}, and may have paged too.")
     if blind := sum(shift.blind for shift in stats.shifts):
         sentences.append(f"An alert source had a gap in {count(blind, 'shift')}, so the counts may be too low.")
-    header = ("Shift", "Handoffs", "Quiet", "Noisy", "Incident", "Unknown", "Episodes", "Paging", "At night")
+    header = ("Shift", "Handoffs", "Quiet", "Noisy", "Incident", "Unknown", "Problems", "Pages", "At night")
     rows: list[Sequence[str | int]] = [
-        (load.name, load.shifts, *load.characters.values(), load.episodes, load.paging, load.at_night)
+        (load.name, load.shifts, *load.characters.values(), load.problems, load.paging, load.at_night)
         for load in stats.load
     ]
     return ReportSection("Load by shift", sentences, header, rows, _load_chart(stats))
@@ -107,9 +109,9 @@ def _load_chart(stats: Stats) -> str:
     axis = ", ".join(f'"{label[5:] if period == "day" else label}"' for label in labels)
     lines = (
         "xychart-beta horizontal" if len(labels) > 14 else "xychart-beta",
-        f'title "Paging alerts by {period} (bars), and those at night (line)"',
+        f'title "Pages by {period} (bars), and those at night (line)"',
         f"x-axis [{axis}]",
-        f'y-axis "Paging alerts" 0 --> {max(paging.values())}',
+        f'y-axis "Pages" 0 --> {max(paging.values())}',
         f"bar {[paging[label] for label in labels]}",
         f"line {[at_night[label] for label in labels]}",
     )
@@ -118,12 +120,27 @@ def _load_chart(stats: Stats) -> str:
 
 def _offenders(stats: Stats) -> ReportSection:
     offenders = stats.repeat_offenders
+    with_cluster = len({offender.subject["cluster"] for offender in offenders} - {None}) > 1
     rows: list[Sequence[int | Prose]] = [
-        (code(one_line(o.name, 80)), o.shifts, o.episodes, o.paging, o.at_night) for o in offenders[:_MOST_ROWS]
+        (_subject(o, with_cluster), _alerts(o), o.shifts, o.episodes, o.paging, o.at_night)
+        for o in offenders[:_MOST_ROWS]
     ]
     more = f" These are the first {len(rows)}; --json has all." if len(offenders) > len(rows) else ""
-    sentence = f"{count(len(offenders), 'alert')} came up in more than one shift.{more}"
-    return ReportSection("Repeat offenders", [sentence], ("Alert", "Shifts", "Episodes", "Paging", "At night"), rows)
+    sentence = f"{count(len(offenders), 'subject')} came up in more than one shift, or paged again within one.{more}"
+    header = ("Subject", "Alerts", "Shifts", "Episodes", "Pages", "At night")
+    return ReportSection("Repeat offenders", [sentence], header, rows)
+
+
+def _subject(offender: Offender, with_cluster: bool) -> Prose:
+    """As `search --subject` takes it."""
+    subject = subject_of(offender.subject)
+    name = subject.spellings[-1] if with_cluster and subject.name else subject.qualified
+    return code(one_line(name, 80)) if name else prose("none")
+
+
+def _alerts(offender: Offender) -> Prose:
+    more = f" +{len(offender.alerts) - 1}" if len(offender.alerts) > 1 else ""
+    return prose(code(one_line(offender.name, 80)), more)
 
 
 def _budgets(stats: Stats) -> ReportSection:

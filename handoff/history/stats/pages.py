@@ -1,0 +1,92 @@
+"""Pages and repeat offenders, by subject."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from handoff.document.report import SubjectOut, subject_out
+from handoff.domain.base import Frozen
+from handoff.domain.shift_id import ShiftId
+from handoff.domain.subjects import Subject
+from handoff.record import RecordHead, SubjectSummary
+
+NIGHT = (22, 6)  # hours, on the clock of the shift
+# Two drafts can date one page a little apart: by a step of the query, or because only one of them read the pager.
+_SAME_PAGE = timedelta(minutes=5)
+# One failure often pages under several names at once. That is no repeat.
+_ONE_FAILURE = timedelta(minutes=15)
+
+
+class Offender(Frozen):
+    name: str  # of the alert that led most lately
+    subject: SubjectOut
+    alerts: tuple[str, ...]
+    shifts: int
+    episodes: int
+    paging: int
+    at_night: int
+
+
+class Page(NamedTuple):
+    shift: ShiftId
+    about: SubjectSummary
+    at: datetime
+    at_night: bool
+
+
+def pages_of(heads: Mapping[ShiftId, RecordHead]) -> list[Page]:
+    """`heads` are oldest first. Where two handoffs overlap, a page that both saw belongs to the earlier."""
+    pages: list[Page] = []
+    recent: list[Page] = []
+    seen_until = None
+    for shift_id, head in heads.items():
+        zone = ZoneInfo(head.window.shift.timezone)
+        recent = [page for page in recent if page.at >= head.window.since - _SAME_PAGE]
+        unclaimed = list(recent)
+        for at, about in sorted(((at, s) for s in head.summary.by_subject for at in s.pages), key=lambda p: p[0]):
+            page = Page(shift_id, about, at, not NIGHT[1] <= at.astimezone(zone).hour < NIGHT[0])
+            twins = (other for other in unclaimed if _is_same(page, other))
+            if seen_until and at <= seen_until and (twin := next(twins, None)):
+                unclaimed.remove(twin)
+            else:
+                pages.append(page)
+                recent.append(page)
+        seen_until = max(head.window.now, seen_until or head.window.now)
+    return pages
+
+
+def offenders(heads: Mapping[ShiftId, RecordHead], pages: Sequence[Page]) -> tuple[Offender, ...]:
+    """Subjects that came up in several handoffs, or paged again within one. Those that paged most come first."""
+    seen: dict[tuple[Subject, str], list[SubjectSummary]] = defaultdict(list)
+    paged: dict[tuple[Subject, str], list[Page]] = defaultdict(list)
+    for head in reversed(list(heads.values())):
+        for about in head.summary.by_subject:
+            seen[about.key].append(about)
+    for page in pages:
+        paged[page.about.key].append(page)
+
+    def found() -> Iterator[Offender]:
+        for key, each in seen.items():
+            times = [page.at for page in paged[key]]
+            if len(each) > 1 or (times and max(times) - min(times) > _ONE_FAILURE):
+                names = tuple(dict.fromkeys(name for about in each for name in about.names))
+                yield Offender(
+                    name=names[0] if names else "",
+                    subject=subject_out(each[0].subject),
+                    alerts=names,
+                    shifts=len(each),
+                    episodes=sum(about.episodes for about in each),
+                    paging=len(times),
+                    at_night=sum(page.at_night for page in paged[key]),
+                )
+
+    return tuple(sorted(found(), key=lambda o: (-o.paging, -o.shifts, -o.episodes, o.name)))
+
+
+def _is_same(page: Page, other: Page) -> bool:
+    if page.about.key == other.about.key:
+        return abs(page.at - other.at) <= _SAME_PAGE
+    # Only one of the drafts may have known whose pod it was.
+    return page.at == other.at and not set(page.about.names).isdisjoint(other.about.names)
