@@ -44,7 +44,8 @@ def gather(job: Job, shift: Shift, reviews: Sequence[Review] = (), gaps: Sequenc
     past = Past(job.config, shift, job.now, reviews)
     evidence = sources.collect(job, job.config.schedule.window(shift, job.now, past.previous))
     survey = analysis.Survey(evidence)
-    evidence = add_context(job, evidence, analysis.inquiries(survey))
+    inquiries = analysis.inquiries(survey, trends=job.config.outlook.trends, foreseen=past.foreseen)
+    evidence = add_context(job, evidence, inquiries)
     return remember(job, evidence.model_copy(update={"gaps": (*evidence.gaps, *gaps)}), past, survey)
 
 

@@ -1,6 +1,6 @@
 """Evidence in, findings out. Pure: the same evidence always gives the same findings."""
 
-from handoff.analysis import budgets, character, problems
+from handoff.analysis import budgets, character, outlook, problems
 from handoff.analysis.alerts.subjects import Namer
 from handoff.analysis.alerts.survey import Survey
 from handoff.analysis.inquiry import inquiries
@@ -19,7 +19,7 @@ def analyse(evidence: Evidence, survey: Survey | None = None) -> Findings:
     """`survey` is that of the same evidence before the second read."""
     survey = survey.of(evidence) if survey else Survey(evidence)
     namer = Namer(evidence)
-    alerts = tuple(map(namer.located, survey.alerts.values()))
+    alerts = tuple(map(namer.located, outlook.with_readings(survey)))
     clusters = _clusters(survey, alerts)
     deploys = Deploys(recent_deploys(evidence), evidence.policy, clusters)
     correlations = deploys.correlate(alerts)
@@ -43,6 +43,7 @@ def analyse(evidence: Evidence, survey: Survey | None = None) -> Findings:
         gaps=evidence.gaps,
         remarks=evidence.remarks,
     )
+    findings = findings.model_copy(update={"outlook": outlook.outlook(survey, findings)})
     return findings.model_copy(update={"problems": problems.find(survey, findings, namer, deploys)})
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -11,8 +11,10 @@ from typing import NamedTuple
 from handoff.analysis.alerts.join import Joined
 from handoff.analysis.alerts.survey import Survey
 from handoff.analysis.alerts.topology import host_of
+from handoff.analysis.outlook.prospects import Prospects
 from handoff.domain.base import Labels, Span
 from handoff.domain.evidence import Policy
+from handoff.domain.findings import Alert
 from handoff.domain.shifts import Window
 
 # The last week is asked about for names with this many alerts in all, the names with the fewest first.
@@ -46,6 +48,25 @@ class Inquiry:
     policy: Policy
     external_labels: Labels
     alerts: tuple[Asked, ...]
+    survey: Survey
+    trends: bool = True  # False: rules that are not firing are not to be evaluated
+    foreseen: Sequence[Labels] = ()  # the alerts that the previous handoff saw coming
+
+    @cached_property
+    def prospects(self) -> Prospects:
+        return Prospects(self.survey)
+
+    def most_urgent_first(self) -> list[tuple[Alert, Labels]]:
+        """The alerts that this store holds, each with its labels there. One of every name comes before a second."""
+        stored = [(self.survey.alerts[alert], labels) for alert, _, labels in self.alerts if labels is not None]
+        turns: Counter[tuple[str, bool]] = Counter()
+
+        def urgency(entry: tuple[Alert, Labels]) -> tuple[bool, bool, int, bool]:
+            alert = entry[0]
+            turns[alert.name, alert.firing] += 1
+            return alert.info, not (alert.critical or alert.pages), turns[alert.name, alert.firing], not alert.firing
+
+        return sorted(stored, key=urgency)
 
     def cluster_of(self, labels: Mapping[str, str]) -> str:
         """The cluster of one of the store's series."""
@@ -111,9 +132,9 @@ class Inquiry:
         return clusters.pop() if len(clusters) == 1 else ""
 
 
-def inquiries(survey: Survey) -> list[Inquiry]:
-    """One for each store that was read and may know of the team's alerts."""
-    evidence = survey.evidence
+def inquiries(survey: Survey, *, trends: bool = True, foreseen: Sequence[Labels] = ()) -> list[Inquiry]:
+    """One for each store that was read."""
+    evidence, window = survey.evidence, survey.window
     asked: list[list[Asked]] = [[] for _ in survey.histories]
     for alert in survey.visible:
         cluster = evidence.policy.cluster_of(alert.labels)
@@ -122,9 +143,18 @@ def inquiries(survey: Survey) -> list[Inquiry]:
             asked[position].append(Asked(alert, cluster, stored.get(position)))
     failed = {gap.server for gap in evidence.gaps if gap.topic == "history" and not gap.partial}
     return [
-        Inquiry(history.server, evidence.window, evidence.policy, history.external_labels or {}, tuple(alerts))
+        Inquiry(
+            history.server,
+            window,
+            evidence.policy,
+            history.external_labels or {},
+            tuple(alerts),
+            survey,
+            trends,
+            foreseen,
+        )
         for history, alerts in zip(survey.histories, asked, strict=True)
-        if alerts and history.server not in failed
+        if history.server not in failed
     ]
 
 

@@ -7,9 +7,11 @@ from handoff.analysis.alerts.heartbeats import WATCHDOG, heartbeat_names
 from handoff.analysis.alerts.join import Joined
 from handoff.analysis.alerts.survey import Survey
 from handoff.analysis.inquiry import hosts_named, may_be_same
-from handoff.analysis.silences.forecast import forecast
+from handoff.analysis.outlook import approaching
+from handoff.analysis.outlook.prospects import Prospects
+from handoff.analysis.silences.forecast import forecast, satisfies
 from handoff.analysis.silences.notifications import Notifications
-from handoff.domain.alertmanager import Route, Routing
+from handoff.domain.alertmanager import Route, Routing, Silence
 from handoff.domain.base import Labels
 from handoff.domain.changes import runbook_key
 from handoff.domain.context import Context, Topology, Week
@@ -29,6 +31,10 @@ def relevant(evidence: Evidence, findings: Findings) -> Evidence:
     kept = {id(fact) for alert in alerts for _, fact in (*alert.series, *alert.live)}
     names = {alert.name for alert in findings.alerts}
     listed = {silence.id for silence in findings.silences}
+    listed |= {entry.silence.id for entry in findings.outlook if entry.silence}
+    listed |= {s.id for state in evidence.alertmanagers for s in state.silences if _was_planned(s, evidence)}
+    approaches = tuple(approaching(survey, Prospects(survey)))
+    foreseen = [approach.labels for approach in approaches]
     listed |= {c.silence.id for c in survey.covers if c.copies or survey.index.select(c.silence.matchers)}
     heartbeats = tuple(sorted(heartbeat_names(survey.histories) & {alert.name for alert in survey.ours} - {WATCHDOG}))
     histories = tuple(
@@ -47,7 +53,7 @@ def relevant(evidence: Evidence, findings: Findings) -> Evidence:
                 "alerts": tuple(alert for alert in state.alerts if id(alert) in kept),
                 "silences": tuple(silence for silence in state.silences if silence.id in listed),
                 "strangers": notifications.strangers[server] if has_strangers else state.strangers,
-                "routing": _used(state.routing, [copy.labels for copy in survey.copies if copy.server == server]),
+                "routing": _used(state.routing, [*foreseen, *(c.labels for c in survey.copies if c.server == server)]),
             }
         )
         for server, state in enumerate(survey.alertmanagers)
@@ -55,6 +61,8 @@ def relevant(evidence: Evidence, findings: Findings) -> Evidence:
     keys = set(map(runbook_key, names))
     runbooks = tuple(runbook for runbook in evidence.runbooks if runbook_key(runbook.alert) in keys)
     context = _Concerns([alert.labels for alert in survey.visible], evidence.policy).context(evidence.context)
+    readings = tuple(each for each in context.readings if each.alert in findings.alerts_by_id)
+    context = context.model_copy(update={"readings": readings, "approaches": approaches})
     return evidence.model_copy(
         update={"histories": histories, "alertmanagers": states, "runbooks": runbooks, "context": context}
     )
@@ -104,6 +112,13 @@ class _Concerns:
 
     def _place(self, labels: Labels) -> tuple[str | None, ...]:
         return self._policy.cluster_of(labels), *map(labels.get, ("alertname", "namespace", "exported_namespace"))
+
+
+def _was_planned(silence: Silence, evidence: Evidence) -> bool:
+    """It began in this window as scheduled, or was called off. The previous outlook is scored by it."""
+    is_scheduled = silence.starts_at == silence.ends_at or silence.starts_at > (silence.updated_at or silence.starts_at)
+    is_recent = evidence.window.since <= silence.starts_at <= evidence.window.now
+    return is_scheduled and is_recent and satisfies(silence.matchers, evidence.policy.scope)
 
 
 def _needed(survey: Survey, past_inhibitors: set[Joined]) -> set[Joined]:

@@ -34,7 +34,15 @@ def _deserves_telling(problem: Problem, *, is_first: bool) -> bool:
     if problem.course == "known" and not (is_first or is_pressing):
         return False
     has_a_note = any(action.note and not action.about for action in problem.guidance)
-    has_more = problem.changes or problem.will_page or problem.budgets or problem.pages or problem.beside or has_a_note
+    has_more = (
+        problem.changes
+        or problem.will_page
+        or problem.coming
+        or problem.budgets
+        or problem.pages
+        or problem.beside
+        or has_a_note
+    )
     may_page = any(alert.state == "firing" and alert.pages is None for alert in problem.alerts)
     return problem.rank == "act" or len(problem.names) > 1 or bool(has_more) or may_page
 

@@ -13,6 +13,7 @@ from handoff.config.alertmanager import AlertmanagerSettings
 from handoff.config.changes import DeploySettings, IncidentSettings, RunbookSettings
 from handoff.config.fields import Duration, LocalPath, Regex, Section, Slug, Surroundings, Zone
 from handoff.config.model import ModelSettings
+from handoff.config.outlook import OutlookSettings
 from handoff.config.prometheus import PrometheusSettings, SloSettings
 from handoff.config.publish import HeartbeatSettings, PublishSettings, SlackSettings
 from handoff.config.rota import CalendarSettings, Person, ShiftSettings
@@ -70,6 +71,7 @@ class Config(Section):
     incidents: tuple[IncidentSettings, ...] = ()
     slos: tuple[SloSettings, ...] = ()
     runbooks: RunbookSettings | None = None
+    outlook: OutlookSettings = Field({}, validate_default=True)
     model: ModelSettings = Field({}, validate_default=True)
     publish: PublishSettings = Field({}, validate_default=True)
     slack: SlackSettings = Field({}, validate_default=True)

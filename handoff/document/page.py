@@ -12,6 +12,7 @@ from handoff.document.sections import (
     headline,
     incidents,
     notes,
+    outlook,
     over,
     table,
     watch,
@@ -112,7 +113,11 @@ class Page:
 
     @cached_property
     def coming_up(self) -> list[Row]:
-        return [row.line for row in self.silences if not row.quiet] + self._more_silences("will_page", "may_page")
+        foreseen, more = outlook.rows(self._say, min(self._room, 8))
+        shown = zip(self._silences[0], self.silences, strict=True)
+        timed = [*foreseen, *((silence.ends_at, row.line) for silence, row in shown if not row.quiet)]
+        in_order = [row for _, row in sorted(timed, key=lambda pair: pair[0])]
+        return [*in_order, *more, *self._more_silences("will_page", "may_page")]
 
     @cached_property
     def quiet_silences(self) -> list[Row]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
+from handoff.domain.alertmanager import Silence
 from handoff.domain.changes import Deploy, Incident
 from handoff.domain.findings import Alert, BroadSilence, Findings, Forecast, Problem
 from handoff.domain.handoff import Line
@@ -138,7 +139,7 @@ class Phrases(Words):
         title = one_line(incident.title, _LONGEST_NAME) or self.text("incident.untitled")
         return self.quote(link(title, incident.url if linked else None))
 
-    def matchers(self, silence: Forecast | BroadSilence, *, most: int = 4) -> Prose:
+    def matchers(self, silence: Forecast | BroadSilence | Silence, *, most: int = 4) -> Prose:
         ordered = sorted(silence.matchers, key=lambda matcher: matcher.name != "alertname")
         shown = [code(one_line(str(matcher), _LONGEST_NAME + 20)) for matcher in ordered[:most]]
         return self.series([*shown, "…" * (len(ordered) > most)]) or self("silence.no_matchers")

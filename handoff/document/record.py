@@ -11,10 +11,12 @@ from handoff.domain.evidence import Evidence
 from handoff.domain.findings import Alert, AlertGroup, Findings, Problem
 from handoff.domain.handoff import Handoff
 from handoff.domain.memory import Carried, Memory
+from handoff.domain.outlook import Coming
 from handoff.domain.subjects import Subject
 from handoff.record import (
     FORMAT,
     AlertSummary,
+    OutlookSummary,
     ProblemSummary,
     Record,
     SilenceSummary,
@@ -55,6 +57,7 @@ def summarise(findings: Findings) -> Summary:
         alerts=alerts,
         problems=tuple(map(_problem_summary, findings.problems)),
         silences=silences,
+        outlook=tuple(map(_outlook_summary, findings.outlook[:_MOST])),
         deploys=tuple(deploy.id for deploy in findings.deploys),
         incidents=incidents,
         budgets=findings.budgets,
@@ -145,6 +148,19 @@ def _by_subject(findings: Findings) -> tuple[SubjectSummary, ...]:
         for about, had in alerts.items()
     )
     return tuple(sorted(summaries, key=lambda summary: not summary.pages))
+
+
+def _outlook_summary(entry: Coming) -> OutlookSummary:
+    return OutlookSummary(
+        kind=entry.kind,
+        at=entry.at,
+        name=entry.name,
+        subject=entry.subject,
+        labels=entry.labels if entry.foresees_an_alert else {},
+        silence=entry.silence.id if entry.silence else "",
+        budget=entry.budget,
+        alert=entry.alerts[0] if entry.alerts else "",
+    )
 
 
 def _digest(parts: Iterable[bytes]) -> str:

@@ -8,10 +8,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 from typing_extensions import TypedDict
 
 from handoff.document.phrases import Phrases
-from handoff.document.sections import watch
+from handoff.document.sections import outlook, watch
 from handoff.document.silence_reasons import silence_reason
 from handoff.domain.findings import Alert, Basis, Character, Forecast, Problem, Rank, State, Verdict
 from handoff.domain.handoff import Handoff
+from handoff.domain.outlook import Trend
 from handoff.domain.plan import Plan
 from handoff.domain.prose import plain
 from handoff.domain.subjects import Subject
@@ -74,6 +75,22 @@ def subject_of(out: SubjectOut) -> Subject:
     return Subject(out["cluster"] or "", out["namespace"] or "", out["kind"] or "", out["name"] or "")
 
 
+class ReadingOut(_Out):
+    value: float | None
+    threshold: float
+    peak: float | None
+    trend: Trend | None
+    limit_at: datetime | None
+
+
+class OutlookOut(_Out):
+    kind: str
+    at: datetime
+    name: str
+    labels: dict[str, str]
+    text: str
+
+
 class AlertOut(_Out):
     id: str
     name: str
@@ -88,6 +105,7 @@ class AlertOut(_Out):
     runbook_url: str | None
     graph_url: str | None
     has_history: bool
+    reading: ReadingOut | None
 
     @classmethod
     def of(cls, alert: Alert) -> "AlertOut":
@@ -170,6 +188,7 @@ class Report(_Out):
     problems: list[ProblemOut]
     alerts: list[AlertOut]
     silences: list[SilenceOut]
+    outlook: list[OutlookOut]
     deploys: list[DeployOut]
     incidents: list[IncidentOut]
     correlations: list[CorrelationOut]
@@ -202,6 +221,10 @@ def draft_json(handoff: Handoff, words: Words = ENGLISH) -> Report:
             "expiring_silences_ack": all(silence.id in listed for silence in findings.silences),
             "alerts": [AlertOut.of(alert) for group in findings.groups.values() for alert in group.alerts],
             "silences": [SilenceOut.of(silence) for silence in findings.silences],
+            "outlook": [
+                OutlookOut(kind=e.kind, at=e.at, name=e.name, labels=e.labels, text=plain(outlook.text(say, e)))
+                for e in findings.outlook
+            ],
             "markdown": handoff.markdown,
         }
     )

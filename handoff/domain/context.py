@@ -1,6 +1,7 @@
 """What the second read found out about this shift's alerts: where they ran, and how their last week went."""
 
-from handoff.domain.base import Frozen, Instant, Span
+from handoff.domain.base import Frozen, Instant, Labels, Span
+from handoff.domain.outlook import Approach, Measured
 from handoff.domain.prometheus import AlertSeries
 
 
@@ -54,3 +55,6 @@ class Week(Frozen):
 class Context(Frozen):
     topology: Topology = Topology()
     weeks: tuple[Week, ...] = ()  # one for each store that answered, and each cluster that has alerts there
+    readings: tuple[Measured, ...] = ()  # most urgent first, for each store
+    approaches: tuple[Approach, ...] = ()
+    mended: tuple[Labels, ...] = ()  # of the alerts that the previous handoff foresaw, those that were headed off

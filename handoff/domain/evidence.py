@@ -81,6 +81,15 @@ class Policy(Frozen):
     def cluster_of(self, labels: Mapping[str, str]) -> str:
         return next((labels[name] for name in self.cluster_labels if labels.get(name)), "")
 
+    def may_be_in_scope(self, labels: Mapping[str, str]) -> bool:
+        """Judges by the labels that are there: a missing one may be added further on."""
+        return all(matcher.matches(labels) for matcher in self.scope if matcher.name in labels)
+
+    def as_alert(self, stored: Mapping[str, str], external: Mapping[str, str]) -> dict[str, str]:
+        """The labels by which a store's series is known as an alert."""
+        labels = {**external, **{name: value for name, value in stored.items() if value}}
+        return {name: value for name, value in sorted(labels.items()) if value and name not in self.replica_labels}
+
     def hides(self, alert_name: str) -> bool:
         return any(fnmatchcase(alert_name, pattern) for pattern in self.hidden_alerts)
 

@@ -12,6 +12,7 @@ from handoff.domain.evidence import Gap, Source, Topic
 from handoff.domain.layout import Layout
 from handoff.domain.matchers import Matcher
 from handoff.domain.memory import Memory, Note
+from handoff.domain.outlook import Coming, Reading
 from handoff.domain.prometheus import Episode
 from handoff.domain.shifts import Window
 from handoff.domain.subjects import Subject
@@ -50,7 +51,7 @@ Relation = Literal["began_after", "worse_after", "went_on_after", "resolved_afte
 
 RANKS: tuple[Rank, ...] = ("act", "watch", "background")
 STATES_BY_URGENCY: tuple[State, ...] = ("firing", "muted", "inhibited", "silenced", "resolved")
-_INFO = frozenset({"info", "information", "informational", "none", "debug"})
+INFO_SEVERITIES = frozenset({"info", "information", "informational", "none", "debug"})
 
 
 class Alert(Frozen):
@@ -74,6 +75,7 @@ class Alert(Frozen):
     runbook_url: str | None = None
     runbook_path: str | None = None  # a file of the repository that its rule names, with any "#anchor"
     graph_url: str | None = None
+    reading: Reading | None = None
     has_history: bool = True  # False: only Alertmanager knows it
 
     @property
@@ -89,7 +91,7 @@ class Alert(Frozen):
     @property
     def info(self) -> bool:
         """Its severity says that nobody need act."""
-        return not self.critical and self.severity.casefold() in _INFO
+        return not self.critical and self.severity.casefold() in INFO_SEVERITIES
 
     @property
     def began(self) -> datetime:
@@ -236,6 +238,8 @@ class Problem(Frozen):
     silences: tuple[Silence, ...] = ()  # those that hold its alerts now
     behind: Silence | None = None  # the one that was set on a lesser alert, and now hides a critical one
     forecasts: tuple[Forecast, ...] = ()  # its silences that end next shift, soonest first
+    running_out: Alert | None = None  # the one whose measure first reaches its limit, if that is next shift
+    coming: tuple[Coming, ...] = ()  # the alerts that are foreseen for its subject, soonest first
     changes: tuple[Change, ...] = ()  # oldest first
     version_before: str | None = None  # the one to go back to; never one that was tried
     beside: str | None = None  # the id of a node failure or a burst that began at the same time, and is another problem
@@ -324,6 +328,7 @@ class Findings(Frozen):
     problems: tuple[Problem, ...] = ()  # most urgent first; every alert is in exactly one
     clusters: tuple[str, ...] = ()  # all that the shift's sources name
     silences: tuple[Forecast, ...] = ()  # soonest first
+    outlook: tuple[Coming, ...] = ()  # soonest first
     broad_silences: tuple[BroadSilence, ...] = ()
     deploys: tuple[Deploy, ...] = ()  # newest first
     incidents: tuple[Incident, ...] = ()

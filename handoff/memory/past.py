@@ -11,6 +11,7 @@ from functools import cached_property
 from heapq import nlargest
 
 from handoff.config import Config
+from handoff.domain.base import Labels
 from handoff.domain.findings import AlertGroup, Findings
 from handoff.domain.memory import Acceptance, Carried, Memory, Note, Overdue, Recurrence, Review, Task
 from handoff.domain.shift_id import ShiftId
@@ -63,6 +64,12 @@ class Past:
         rota = self._config.schedule
         end = min(rota.at(self._archive.start(shift_id)).end, self._shift.start)
         return Previous(id=shift_id, as_of=end - rota.lead, url=url)
+
+    @property
+    def foreseen(self) -> list[Labels]:
+        """The alerts that the previous handoff saw coming, by their measures."""
+        head = self.previous and self._shelf.head(self.previous.id)
+        return [entry.labels for entry in head.summary.outlook if entry.kind in ("trend", "pending")] if head else []
 
     def recall(self, findings: Findings) -> tuple[Memory, Carried]:
         start = self._checkpoint

@@ -5,6 +5,7 @@ See docs/record.md. A field is stored once it has its line in `stored.py`.
 
 from handoff.record.contents import (
     AlertSummary,
+    OutlookSummary,
     ProblemSummary,
     Record,
     RecordHead,
@@ -21,6 +22,7 @@ from handoff.record.upgrade import FORMAT
 __all__ = [
     "FORMAT",
     "AlertSummary",
+    "OutlookSummary",
     "ProblemSummary",
     "Record",
     "RecordHead",

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from handoff.domain.base import Frozen, Instant
+from handoff.domain.base import Frozen, Instant, Labels
 from handoff.domain.evidence import Evidence, Gap
 from handoff.domain.findings import Budget, Character, Course, Rank, State, Verdict
 from handoff.domain.handoff import Line
@@ -61,6 +61,19 @@ class SilenceSummary(Frozen):
     alerts: tuple[str, ...] = ()  # the names of the alerts that earned the verdict
 
 
+class OutlookSummary(Frozen):
+    """One entry of the outlook, with what it takes to score it. It is no part of the digest."""
+
+    kind: str
+    at: Instant
+    name: str = ""
+    subject: Subject = Subject()
+    labels: Labels = {}  # of an alert that is foreseen
+    silence: str = ""  # the id of the silence, the budget or the firing alert that it is about
+    budget: str = ""
+    alert: str = ""
+
+
 class Totals(Frozen):
     """Exact, even where the record is truncated."""
 
@@ -80,6 +93,7 @@ class Summary(Frozen):
     alerts: tuple[AlertSummary, ...] = ()
     problems: tuple[ProblemSummary, ...] = ()  # most urgent first; none in a record of format 1
     silences: tuple[SilenceSummary, ...] = ()
+    outlook: tuple[OutlookSummary, ...] = ()  # soonest first; at most 50
     deploys: tuple[str, ...] = ()  # ids
     incidents: dict[str, bool] = {}  # id -> open
     budgets: tuple[Budget, ...] = ()

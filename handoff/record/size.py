@@ -67,6 +67,7 @@ def _truncated(record: Record, most: int) -> Record:
     )
     # The summary is what history counts with, so it gives way last.
     lists = {key: getattr(summary, key)[: most * 16] for key in ("alerts", "silences", "deploys", "budgets", "gaps")}
+    lists["outlook"] = summary.outlook[:most]
     lists["problems"] = summary.problems[: most * 4]
     lists["by_subject"] = summary.by_subject[: most * 8]
     return record.model_copy(
@@ -84,7 +85,12 @@ def _cut_context(context: Context, most: int) -> Context:
     )
     topology = Topology(pods=topology.pods[:most], cron_runs=topology.cron_runs[:most], nodes=nodes)
     weeks = tuple(_cut_week(week, most) for week in context.weeks[:most])
-    return context.model_copy(update={"topology": topology, "weeks": weeks})
+    ahead = {
+        "readings": context.readings[:most],
+        "approaches": context.approaches[:most],
+        "mended": context.mended[:most],
+    }
+    return context.model_copy(update={"topology": topology, "weeks": weeks, **ahead})
 
 
 def _cut_week(week: Week, most: int) -> Week:

@@ -302,9 +302,38 @@ class Week(Stored):
     series: tuple[AlertSeries, ...] = ()
 
 
+class Reading(Stored):
+    threshold: float
+    rising: bool = True
+    scale: Annotated[Literal["plain", "ratio", "percent", "seconds", "binary"], Otherwise("plain")] = "plain"
+    unit: str = ""
+    value: float | None = None
+    peak: float | None = None
+    shape: str = ""
+    trend: Annotated[Literal["worse", "better", "steady"], Otherwise("steady")] | None = None
+    limit: float | None = None
+    limit_at: Time | None = None
+
+
+class Measured(StoredList):
+    alert: str
+    reading: Reading
+
+
+class Approach(Stored):
+    kind: Annotated[Literal["trend", "pending", "pattern"], Otherwise("pending")]  # "if it holds"
+    labels: Labels
+    fires_at: Time
+    reading: Reading | None = None
+    days: int = 0
+
+
 class Context(Stored):
     topology: Topology = Topology()
     weeks: tuple[Week, ...] = ()
+    readings: tuple[Measured, ...] = ()
+    approaches: tuple[Approach, ...] = ()
+    mended: tuple[Labels, ...] = ()
 
 
 # Memory
@@ -480,6 +509,17 @@ class SilenceSummary(Stored):
     alerts: tuple[str, ...] = ()
 
 
+class OutlookSummary(Stored):
+    kind: str
+    at: Time
+    name: str = ""
+    subject: Subject = Subject()
+    labels: Labels = {}
+    silence: str = ""
+    budget: str = ""
+    alert: str = ""
+
+
 class Budget(Stored):
     id: str
     name: str
@@ -508,6 +548,7 @@ class Summary(Stored):
     alerts: tuple[AlertSummary, ...] = ()
     problems: tuple[ProblemSummary, ...] = ()
     silences: tuple[SilenceSummary, ...] = ()
+    outlook: tuple[OutlookSummary, ...] = ()
     deploys: tuple[str, ...] = ()
     incidents: dict[str, bool] = {}
     budgets: tuple[Budget, ...] = ()

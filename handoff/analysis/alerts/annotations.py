@@ -9,6 +9,8 @@ from typing import NamedTuple
 from handoff.analysis.alerts.graphs import Graphs
 from handoff.analysis.alerts.join import Joined
 from handoff.analysis.alerts.templates import UNKNOWN, expand
+from handoff.analysis.measures.conditions import condition_of
+from handoff.analysis.measures.printing import with_value
 from handoff.domain.alertmanager import (
     DESCRIPTION_ANNOTATIONS,
     RUNBOOK_ANNOTATIONS,
@@ -54,8 +56,12 @@ class Annotator:
         }
         self._agreed: dict[tuple[object, ...], _Agreed | None] = {}
 
-    def describe(self, alert: Joined) -> Annotations:
+    def describe(self, alert: Joined, value: float | None = None) -> Annotations:
+        """`value` is that of the rule's measure."""
         templates, expression = self._rule_of(alert)
+        if value is not None and (condition := condition_of(expression)) and condition.is_value:
+            told = (*SUMMARY_ANNOTATIONS, *DESCRIPTION_ANNOTATIONS)
+            templates = {name: with_value(text, value) if name in told else text for name, text in templates.items()}
         summary = _first_line(_texts(alert, templates, SUMMARY_ANNOTATIONS))
         description = _first_line(_texts(alert, templates, DESCRIPTION_ANNOTATIONS))
         if description.casefold().rstrip(".。") in summary.casefold():

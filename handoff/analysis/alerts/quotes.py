@@ -1,8 +1,10 @@
 """Which of an alert's annotations are worth a reader's time."""
 
+import math
 import re
 
 from handoff.domain.findings import Alert
+from handoff.domain.outlook import Reading
 
 # A word, a number, or one character of a script that has no spaces.
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-zß-ÿ]*|[0-9]+(?:[.,][0-9]+)*|[^\W\d_]")
@@ -48,12 +50,24 @@ _FILLER = frozenset(
     ]
 )
 _STEM = 5
+# As Prometheus prints a value: 1h 2m 3s, 1.425%, 3.2GiB, 250ms.
+_AMOUNT = re.compile(
+    r"(?<![\w.-])(?:(?:[0-9]+[dhm] ){1,3}[0-9]+s\b"
+    r"|-?(?P<number>[0-9]+(?:\.[0-9]+)?(?:e[-+][0-9]{2})?)"
+    r"(?: ?(?P<percent>%)|(?P<prefix>[kKMGT]|m(?=s))?(?P<binary>i)?[Bs]?(?!\w|[.:/-]\w)))"
+)
+_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+_POWERS = {"m": -1, "": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4}
+_AROUND_A_NUMBER = (
+    "above available below current exceeded exceeds free high left less limit low now only percent reached remaining"
+    " space threshold too under usage used value"
+)
 
 
 def worth_quoting(alert: Alert) -> list[str]:
-    """The summary and the description, each only if it says more than the alert's name and labels do."""
+    """The summary and the description, each only if it says more than the alert's name, labels and reading do."""
     known = _stems(" ".join((alert.name, *alert.labels, *alert.labels.values())))
-    summary, description = (_stems(_DURATION.sub("", text)) - known for text in (alert.summary, alert.description))
+    summary, description = (_news(text, alert.reading) - known for text in (alert.summary, alert.description))
     quotes = []
     if _says_something(description - summary, words=3):
         quotes.append(alert.description)
@@ -61,6 +75,29 @@ def worth_quoting(alert: Alert) -> list[str]:
     if _says_something(summary, words=3 if quotes else 1):
         quotes.insert(0, alert.summary)
     return quotes
+
+
+def _news(text: str, reading: Reading | None) -> set[str]:
+    if reading is None or reading.is_flag or reading.value is None:
+        return _stems(_DURATION.sub("", text))
+    rest = _AMOUNT.sub(lambda amount: "" if _is_read(amount, reading) else amount[0], text)
+    stems = _stems(_DURATION.sub("", rest))
+    return stems if rest == text else stems - _stems(f"{_AROUND_A_NUMBER} {reading.unit}")
+
+
+def _is_read(amount: re.Match[str], reading: Reading) -> bool:
+    """The threshold, or the value as it was when the alert was last sent."""
+    number = (
+        float(amount["number"])
+        if amount["number"]
+        else sum(float(count) * _SECONDS[unit] for count, unit in re.findall(r"([\d.]+)([dhms])", amount[0]))
+    )
+    prefix = amount["prefix"] or ""
+    number *= (1024 if amount["binary"] else 1000) ** _POWERS[prefix] / (
+        100 if amount["percent"] and reading.scale == "ratio" else 1
+    )
+    value = abs(reading.value or 0)
+    return math.isclose(number, abs(reading.threshold)) or math.isclose(number, value, rel_tol=0.15)
 
 
 def _says_something(stems: set[str], *, words: int) -> bool:

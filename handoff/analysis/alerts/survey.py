@@ -56,7 +56,7 @@ class Survey:
         self.alertmanagers = [with_paging_receivers(s, histories, evidence.policy) for s in evidence.alertmanagers]
         self.routers = [Router(state) for state in self.alertmanagers]
         firing = [alert for alert in self.everyones if self.is_firing(alert)]
-        self._inhibitors = [Inhibitor(state, n, firing) for n, state in enumerate(evidence.alertmanagers)]
+        self.inhibitors = [Inhibitor(state, n, firing) for n, state in enumerate(evidence.alertmanagers)]
         self.copies = [copy for alert in self.ours for copy in self._copies_of(alert)]
         self.index = LabelIndex([copy.labels for copy in self.copies])
 
@@ -166,7 +166,7 @@ class Survey:
         held: Sequence[tuple[int, LiveAlert | None]] = alert.live or [(n, None) for n in range(len(self.routers))]
         for server, live in held:
             labels = live.labels if live else alert.labels
-            router, inhibitor = self.routers[server], self._inhibitors[server]
+            router, inhibitor = self.routers[server], self.inhibitors[server]
             routed = router.route(labels, live)
             if live:
                 inhibitors = inhibitor.reported(live)

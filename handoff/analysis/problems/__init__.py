@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from handoff.analysis.alerts.subjects import Namer
 from handoff.analysis.alerts.survey import Survey
+from handoff.analysis.problems.ahead import with_outlook
 from handoff.analysis.problems.belongings import with_belongings
 from handoff.analysis.problems.deploys import Deploys
 from handoff.analysis.problems.describe import Describer
@@ -24,6 +25,7 @@ def find(survey: Survey, findings: Findings, namer: Namer, deploys: Deploys) -> 
     clues = Clues(findings.window, namer.topology, deploys, LastWeek(evidence, namer, alerts))
     groups = tie(alerts, inhibitions(survey, alerts), clues)
     problems = with_belongings(list(map(Describer(survey, findings, clues).problem, groups)), findings)
+    problems = list(with_outlook(problems, findings))
     return tuple(map(Guide(evidence).guided, _with_coincidences(ranked(problems, findings.window))))
 
 

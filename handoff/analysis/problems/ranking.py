@@ -18,9 +18,10 @@ def _rank(problem: Problem, window: Window) -> Rank:
         return "background"
     if problem.critical_since or problem.paging or any(incident.open for incident in problem.incidents):
         return "act"
-    if any(runs_out_next_shift(budget, window) for budget in problem.budgets):
+    if problem.running_out or any(runs_out_next_shift(budget, window) for budget in problem.budgets):
         return "act"
-    if problem.open and (problem.course != "known" or problem.will_page or problem.budgets):
+    will_page = problem.will_page or any(entry.kind != "pattern" for entry in problem.coming)
+    if problem.open and (problem.course != "known" or will_page or problem.budgets):
         return "watch"
     # With no Alertmanager to ask, a critical alert may well have paged. One that the shift began with did so earlier.
     began_with = problem.began is not None and problem.began < window.since

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from handoff.analysis.alerts.quotes import worth_quoting
 from handoff.document.phrases import Phrases, line_about, name
 from handoff.document.rows import Row, in_lines
-from handoff.document.sections import advice, reasons, watch
+from handoff.document.sections import advice, readings, reasons, watch
 from handoff.domain.findings import Problem
 from handoff.domain.handoff import Line
 from handoff.domain.prose import Prose, join
@@ -47,11 +47,16 @@ def _alike(problems: Sequence[Problem]) -> list[list[Problem]]:
 
 
 def _line(say: Phrases, problem: Problem) -> Prose:
-    details = say.series([say.alerts_on(problem), watch.course(say, problem), watch.state(say, problem)])
-    quotes = worth_quoting(problem.lead) if problem.lead else []
+    reading = readings.worst(problem.alerts[:1]) if sum(alert.firing for alert in problem.alerts) == 1 else None
+    standing = readings.standing(say, reading) if reading else None
+    details = say.series([say.alerts_on(problem), standing, watch.course(say, problem), watch.state(say, problem)])
+    # A description that only repeats the reading is needed after all, where the reading is not shown.
+    lead = problem.lead
+    quotes = worth_quoting(lead if reading else lead.model_copy(update={"reading": None})) if lead else []
     return say.sentences(
         [
             say("also.line", details=details),
+            watch.running_out(say, problem),
             say.sentence(say.said(quotes[-1], _LONGEST_QUOTE)) if quotes else None,
             *reasons.timing(say, problem),
             *advice.notes(say, problem, most=1),

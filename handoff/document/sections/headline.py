@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from handoff.document.phrases import Phrases, name
-from handoff.document.sections import frame
+from handoff.document.sections import frame, outlook, readings
 from handoff.document.sections.coming_up import page_time
 from handoff.domain.findings import Problem
 from handoff.domain.plan import Plan
@@ -15,11 +15,13 @@ _MOST_OTHERS = 4
 def headline(say: Phrases, plan: Plan) -> Prose:
     urgent = _open(plan)
     if not urgent:
-        return say.sentences([_blind(say, is_all=True) or _calm(say, plan), _hidden(say)])
+        return say.sentences([_blind(say, is_all=True) or _calm(say, plan), _foreseen(say), _hidden(say)])
     first = urgent[0]
     hidden = _hidden(say) if first.rank != "act" else None
     rollback = say("headline.after_rollback") if first.is_past_rollback else None
-    return say.sentences([_problem(say, first), rollback, _next_page(say, urgent), hidden, _blind(say)])
+    foreseen = _foreseen(say) if first.rank != "act" else None
+    ahead = [_limit(say, urgent), _next_page(say, urgent), foreseen]
+    return say.sentences([_problem(say, first), rollback, *ahead, hidden, _blind(say)])
 
 
 def also_open(say: Phrases, plan: Plan) -> Prose:
@@ -48,6 +50,8 @@ def _problem(say: Phrases, problem: Problem) -> Prose:
         return say("headline.budget", problem=thing, rate=say.rate(problem.budgets[0].burn_rate or 0))
     alert, began = name(lead.name), say.began(problem)
     affected = sum(part.open for part in problem.parts)
+    if problem.behind and _runs_out_itself(problem) and problem.running_out:
+        return say("headline.behind_and_limit", problem=thing, **readings.limit(say, problem.running_out.reading))
     if problem.behind:
         return say("headline.behind_silence", problem=thing, alert=alert, time=say.at(problem.critical_since))
     if problem.tie == "node" and affected:
@@ -61,6 +65,32 @@ def _problem(say: Phrases, problem: Problem) -> Prose:
     if not problem.subject.name:
         return say(f"headline.{state}_alert", alert=thing, time=since)
     return say(f"headline.{state}", problem=thing, alert=alert, time=since)
+
+
+def _runs_out_itself(problem: Problem) -> bool:
+    alert = problem.running_out
+    return alert is not None and alert.subject == problem.subject and alert.name == problem.names[0]
+
+
+def _limit(say: Phrases, urgent: Sequence[Problem]) -> Prose:
+    """Of the most urgent problem that reaches its limit next shift."""
+    problem = next((problem for problem in urgent if problem.running_out), None)
+    if problem is None or problem.running_out is None:
+        return ()
+    values = readings.limit(say, problem.running_out.reading)
+    if problem is urgent[0] and _runs_out_itself(problem):
+        return () if problem.behind else say("reading.limit", **values)
+    return say("reading.limit_of", thing=say.covered([problem.running_out.id]), **values)
+
+
+def _foreseen(say: Phrases) -> Prose:
+    """The first alert that is on its way. One that a measure shows comes before one that merely has its hour."""
+    coming = [entry for entry in say.findings.outlook if entry.foresees_an_alert]
+    first = min(coming, key=lambda entry: (not entry.pages, entry.kind == "pattern"), default=None)
+    if first is None:
+        return ()
+    entry = f"headline.foreseen.{first.kind}.{outlook.outcome(first)}"
+    return say(entry, thing=outlook.thing(say, first), time=say.at(first.at))
 
 
 def _next_page(say: Phrases, urgent: Sequence[Problem]) -> Prose:

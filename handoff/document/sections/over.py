@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from handoff.document.phrases import Phrases, line_about
 from handoff.document.rows import Row
-from handoff.document.sections import advice, reasons
+from handoff.document.sections import advice, readings, reasons
 from handoff.domain.findings import Problem
 from handoff.domain.prose import Prose
 
@@ -26,7 +26,9 @@ def pages(say: Phrases, problems: Sequence[Problem], told: Sequence[str], most: 
             else say.alerts_on(problem, names)
         )
         repeats = max(sum(page.name == name for page in ended) for name in names)
-        line = say("over.line", span=span, what=say.series([what, say.times(repeats) if repeats > 1 else None]))
+        paged = [say.findings.alerts_by_id[alert] for page in ended for alert in page.alerts]
+        peak = readings.peak(say, paged) if paged and len(names) == 1 else None
+        line = say("over.line", span=span, what=say.series([what, say.times(repeats) if repeats > 1 else None, peak]))
         if problem.id in told:
             rest = [say("over.see", number=told.index(problem.id) + 1)]
         else:
@@ -43,7 +45,9 @@ def resolved(say: Phrases, problems: Sequence[Problem], most: int) -> list[Row]:
         if has_a_story or any(alert.critical for alert in problem.alerts):
             end = problem.ended or say.window.as_of
             span = say.clock.span(problem.began, end) if problem.began and problem.began_known else None
-            line = say("over.line", span=span or say("time.until", time=say.at(end)), what=say.alerts_on(problem))
+            peak = readings.peak(say, problem.alerts) if len(problem.names) == 1 else None
+            what = say.series([say.alerts_on(problem), peak])
+            line = say("over.line", span=span or say("time.until", time=say.at(end)), what=what)
             rows.append(Row(say.sentences([line, *_story(say, problem)]), line_about(problem, "problem")))
         if len(rows) == most:
             break

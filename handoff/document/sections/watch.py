@@ -9,7 +9,7 @@ from handoff.analysis.alerts.quotes import worth_quoting
 from handoff.document.escape import safe_url
 from handoff.document.phrases import Phrases, line_about, name, value
 from handoff.document.rows import Row, fenced
-from handoff.document.sections import advice, reasons
+from handoff.document.sections import advice, readings, reasons
 from handoff.document.sections.coming_up import page_time
 from handoff.document.templating import Raw
 from handoff.domain.findings import Alert, BroadSilence, Part, Problem
@@ -130,13 +130,23 @@ def _what(say: Phrases, problem: Problem) -> Iterator[Prose]:
     is_elsewhere = bool(lead.subject.name) and lead.subject.name != problem.subject.name
     if is_elsewhere and problem.tie != "subject" and any(a.subject == problem.subject for a in problem.alerts):
         yield say("what.recovered_itself", subject=say.subject(problem.subject))
-    if lead.subject.name and (is_elsewhere or problem.tie == "burst"):
-        yield say("what.on", alerts=alerts, places=say.subject(lead.subject))
-    elif places := say.places(here):
+    siblings = [alert for alert in here if alert.name == lead.name and alert.severity == lead.severity]
+    reading = readings.in_full(say, siblings) if problem.open else readings.peak(say, [lead, *siblings])
+    is_alone = all(alert.name == lead.name for alert in here)
+    places = (
+        say.subject(lead.subject)
+        if lead.subject.name and (is_elsewhere or problem.tie == "burst")
+        else say.places(here)
+    )
+    if places:
         yield say("what.on", alerts=alerts, places=places)
     elif problem.subject.name or len(problem.names) > 1:  # or else the title is the name
-        yield say.sentence(alerts)
-    yield from _quotes(say, lead, here)
+        yield say.sentence(say.series([alerts, reading if is_alone else None]))
+        reading = () if is_alone else reading
+    if reading:
+        yield say("what.reading" if is_alone else "what.reading_of", alert=name(lead.name), reading=reading)
+    yield running_out(say, problem)
+    yield from _quotes(say, lead, siblings)
     if problem.tie == "burst":
         yield say(
             "what.together", count=len(problem.alerts), names=say.names(n for n in problem.names if n != lead.name)
@@ -148,9 +158,19 @@ def _what(say: Phrases, problem: Problem) -> Iterator[Prose]:
         yield say("what.graph", url=lead.graph_url)
 
 
-def _quotes(say: Phrases, lead: Alert, here: list[Alert]) -> Iterator[Prose]:
+def running_out(say: Phrases, problem: Problem) -> Prose:
+    """When it reaches its limit, unless the outlook says so."""
+    alert = problem.running_out or problem.lead
+    is_told = any(entry.kind == "limit" and entry.subject in problem.subjects for entry in say.findings.outlook)
+    if alert is None or is_told or not (alert.firing and (values := readings.limit(say, alert.reading))):
+        return ()
+    return say(
+        "reading.limit" if alert is problem.lead else "reading.limit_of", thing=say.covered([alert.id]), **values
+    )
+
+
+def _quotes(say: Phrases, lead: Alert, siblings: list[Alert]) -> Iterator[Prose]:
     """One instance's annotation often names that instance, so it must not be read as true of all."""
-    siblings = [alert for alert in here if alert.name == lead.name and alert.severity == lead.severity]
     for text in worth_quoting(lead):
         is_shared = all(text in (alert.summary, alert.description) for alert in siblings)
         yield say.sentence(say.said(text)) if is_shared else say("what.for_example", quote=say.said(text))

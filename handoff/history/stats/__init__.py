@@ -9,7 +9,9 @@ from typing import get_args
 
 from handoff.domain.base import Frozen, Instant
 from handoff.domain.findings import Budget, Character
+from handoff.domain.outlook import Kind
 from handoff.domain.shift_id import ShiftId
+from handoff.history.stats.outlook import Result, Scored, score
 from handoff.history.stats.pages import Offender, Page, offenders, pages_of
 from handoff.history.stats.scorecard import Judged, Outcome, judge
 from handoff.history.summaries import summary_of
@@ -80,6 +82,8 @@ class Stats(Frozen):
     time_to_merge: Merging
     forecast: dict[Outcome, int]
     forecasts: tuple[Judged, ...]
+    outlook: dict[str, dict[Result, int]]  # by kind
+    outlook_entries: tuple[Scored, ...]
     shifts: tuple[ShiftLoad, ...]
 
 
@@ -98,6 +102,9 @@ def stats(archive: Archive, since: date, until: date, now: datetime) -> Stats:
     # A silence that ends in the last minutes of a shift is forecast by two handoffs. The earlier warning counts.
     judged = {(j.silence, j.ends_at): j for head in reversed(heads.values()) for j in judge(archive, head)}
     outcomes = Counter(j.outcome for j in judged.values())
+    scored = tuple(score(archive, heads.values(), list(judged.values())))
+    results = Counter((entry.kind, entry.result) for entry in scored)
+    kinds = dict.fromkeys((*get_args(Kind), *(entry.kind for entry in scored)))
     counted_from, missed = _missed(archive, since, until, now)
     waits = [shift.minutes_to_merge for shift in shifts if shift.minutes_to_merge is not None]
     return Stats(
@@ -121,6 +128,8 @@ def stats(archive: Archive, since: date, until: date, now: datetime) -> Stats:
         ),
         forecast={outcome: outcomes[outcome] for outcome in get_args(Outcome)},
         forecasts=tuple(sorted(judged.values(), key=lambda j: j.ends_at)),
+        outlook={kind: {result: results[kind, result] for result in get_args(Result)} for kind in kinds},
+        outlook_entries=scored,
         shifts=tuple(shifts),
     )
 

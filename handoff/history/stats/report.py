@@ -46,6 +46,8 @@ def sections(stats: Stats, zone: str) -> list[ReportSection]:
     parts = [ReportSection(title, list(_overview(stats, zone)))]
     if stats.shifts:
         parts += [_load(stats), _offenders(stats), _budgets(stats), _forecast(stats)]
+    if stats.outlook_entries:
+        parts.append(_outlook(stats))
     return parts
 
 
@@ -175,3 +177,11 @@ def _forecast(stats: Stats) -> ReportSection:
     return ReportSection(
         "Page forecast", sentences, ("Outcome", "Silences", "The handoff said"), rows, "\n    ".join(["pie", *slices])
     )
+
+
+def _outlook(stats: Stats) -> ReportSection:
+    sentence = f"{count(len(stats.outlook_entries), 'forecast')} of every kind, held against what the next shift saw."
+    rows: list[Sequence[str | int]] = [
+        (kind.capitalize(), *results.values()) for kind, results in stats.outlook.items() if any(results.values())
+    ]
+    return ReportSection("Outlook", [sentence], ("Kind", "Came true", "Averted", "False", "Unknown"), rows)

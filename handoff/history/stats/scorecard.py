@@ -37,8 +37,8 @@ def judge(archive: Archive, head: RecordHead) -> Iterator[Judged]:
         return
     shift_id = head.window.shift.id
     # The next handoff is drafted before its shift ends, so the last half hour is in the one after it.
-    later = [_evidence(archive, later_id) for later_id in archive.following(shift_id)[:2]]
-    known = _silences(_evidence(archive, shift_id))
+    later = [evidence_of(archive, later_id) for later_id in archive.following(shift_id)[:2]]
+    known = _silences(evidence_of(archive, shift_id))
     findings: dict[int, Findings] = {}
     for forecast in head.summary.silences:
         outcome: Outcome = "unscored"
@@ -59,7 +59,7 @@ def judge(archive: Archive, head: RecordHead) -> Iterator[Judged]:
         )
 
 
-def _evidence(archive: Archive, shift_id: ShiftId) -> Evidence | None:
+def evidence_of(archive: Archive, shift_id: ShiftId) -> Evidence | None:
     try:
         return read_evidence(decode(archive.record(shift_id)))
     except UsageError:

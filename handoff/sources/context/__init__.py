@@ -13,7 +13,8 @@ from handoff.domain.context import Context
 from handoff.domain.errors import SourceError
 from handoff.domain.evidence import Evidence, Gap
 from handoff.sources import explain, plan, reported
-from handoff.sources.context import topology, week
+from handoff.sources.context import outlook, topology, week
+from handoff.sources.context.unfinished import Unfinished
 from handoff.sources.prometheus.promql import RAW_RESOLUTION, Store
 from handoff.system.deadline import Deadline, in_background
 from handoff.system.http import Http
@@ -29,7 +30,9 @@ Question = Callable[[Store, Inquiry], Context]
 QUESTIONS: dict[str, Question] = {
     "what runs where": topology.read,
     "the last week": week.read,
+    "the outlook": outlook.read,
 }
+_WITHOUT_ALERTS = ("the outlook",)
 
 
 def add_context(job: Job, evidence: Evidence, inquiries: Sequence[Inquiry]) -> Evidence:
@@ -37,7 +40,11 @@ def add_context(job: Job, evidence: Evidence, inquiries: Sequence[Inquiry]) -> E
     stores = {entry.source.server: entry.settings for entry in plan(job.config) if entry.source.topic == "history"}
     deadline = Deadline(TIME_LIMIT.total_seconds() + _GRACE_SECONDS)
     started = [
-        {name: in_background(partial(_ask, ask, stores[inquiry.server], inquiry)) for name, ask in QUESTIONS.items()}
+        {
+            name: in_background(partial(_ask, ask, stores[inquiry.server], inquiry))
+            for name, ask in QUESTIONS.items()
+            if inquiry.alerts or name in _WITHOUT_ALERTS
+        }
         for inquiry in inquiries
     ]
     answers, gaps = [], list(evidence.gaps)
@@ -68,6 +75,9 @@ def _finish(
     for name, future in futures.items():
         try:
             answer, gaps = future.result(deadline.remaining)
+        except Unfinished as half:
+            answers.append(half.found)
+            failures[f"part of {name}"] = explain(half.cause, deadline)
         except Exception as error:  # whatever a store sends, the handoff is written
             # The usual advice, a longer timeout, would not help here.
             is_late = isinstance(error, SourceError) and error.kind == "Timeout"

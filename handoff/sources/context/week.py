@@ -8,7 +8,6 @@ from handoff.analysis.alerts.heartbeats import WATCHDOG
 from handoff.analysis.inquiry import Inquiry
 from handoff.domain.context import Context, Week
 from handoff.domain.prometheus import AlertSeries, Episode
-from handoff.sources.prometheus.blind import may_be_in_scope
 from handoff.sources.prometheus.promql import Store, as_matcher, millis, one_of, value_of
 from handoff.sources.prometheus.series import FIRING, Key, chunks, key_of, name_of, select
 from handoff.system.redact import MASK
@@ -105,7 +104,7 @@ def _firing(
         for row in store.query_range(firing, end - WEEK + STEP - 1, end - 1, STEP):
             own = _without(dict(key_of(row)), replicas)
             labels = renamed.get(own) or {**inquiry.external_labels, **dict(own)}
-            if may_be_in_scope(labels, inquiry.policy):
+            if inquiry.policy.may_be_in_scope(labels):
                 ends = (round(float(at) * 1000) + 1 for at, _ in row["values"])
                 found[_without(labels, replicas)] += join((Run(last - STEP, last) for last in ends), 0)
     return {key: join(runs, 0) for key, runs in found.items() if runs}

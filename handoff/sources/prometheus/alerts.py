@@ -11,7 +11,7 @@ from handoff.domain.errors import SourceError, describe
 from handoff.domain.evidence import Collected, Gap, Policy
 from handoff.domain.prometheus import AlertHistory, AlertSeries, Episode
 from handoff.domain.shifts import Window
-from handoff.sources.prometheus.blind import Inspector, Sight, may_be_in_scope
+from handoff.sources.prometheus.blind import Inspector, Sight
 from handoff.sources.prometheus.promql import RAW_RESOLUTION, Store, millis
 from handoff.sources.prometheus.samples import read_traces
 from handoff.sources.prometheus.series import FIRING, Key, key_of, name_of, select
@@ -230,7 +230,7 @@ class _Report:
     def _matters(self, labels: Labels) -> bool:
         policy = self._history.policy
         hidden = policy.hides(labels.get("alertname", ""))
-        return not hidden and may_be_in_scope({**(self._history.status.external_labels or {}), **labels}, policy)
+        return not hidden and policy.may_be_in_scope({**(self._history.status.external_labels or {}), **labels})
 
     def _within(self, found: Iterable[Hole]) -> list[Hole]:
         since, as_of = self._history.since, self._history.as_of

@@ -117,7 +117,7 @@ class Inspector:
         births = [trace.runs[0].first for trace in beats.values() if trace.runs[0].first > self.since]
         for key, traces in pairs.items():
             where = dict(label for label in key if not all(label in other for other in pairs))
-            if not may_be_in_scope(where, self.policy):
+            if not self.policy.may_be_in_scope(where):
                 continue
             interval = max(trace.interval for trace in traces)
             runs = join((run for trace in traces for run in trace.runs), interval)
@@ -183,8 +183,3 @@ class Inspector:
         names = {name_of(key) for key in wanted}
         rows = self.store.query(select(FIRING, one_of("alertname", names) if len(names) <= 50 else ""), at)
         return wanted.intersection(map(key_of, rows))
-
-
-def may_be_in_scope(labels: Mapping[str, str], policy: Policy) -> bool:
-    """Judges by the labels that are there: a missing one may be added further on."""
-    return all(matcher.matches(labels) for matcher in policy.scope if matcher.name in labels)

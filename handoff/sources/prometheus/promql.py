@@ -117,28 +117,28 @@ def one_of(label: str, values: Iterable[str]) -> str:
     name = _name(label)
     choices = sorted(set(values))
     if len(choices) == 1:
-        return f"{name}={_quoted(choices[0])}"
-    return f"{name}=~{_quoted(_either(choices))}"
+        return f"{name}={quoted(choices[0])}"
+    return f"{name}=~{quoted(either(choices))}"
 
 
 def starts_with(label: str, prefixes: Iterable[str]) -> str:
-    return f"{_name(label)}=~{_quoted(f'({_either(sorted(set(prefixes)))}).*')}"
+    return f"{_name(label)}=~{quoted(f'({either(sorted(set(prefixes)))}).*')}"
 
 
 def as_matcher(matcher: Matcher) -> str:
-    return f"{_name(matcher.name)}{matcher.op}{_quoted(matcher.value)}"
+    return f"{_name(matcher.name)}{matcher.op}{quoted(matcher.value)}"
 
 
-def _either(choices: Iterable[str]) -> str:
+def either(choices: Iterable[str]) -> str:
     # Only what RE2 needs is escaped: Prometheus looks a plain list of choices up in its index.
     return "|".join(re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", choice) for choice in choices)
 
 
 def _name(label: str) -> str:
-    return label if _PLAIN_NAME.fullmatch(label) else _quoted(label)
+    return label if _PLAIN_NAME.fullmatch(label) else quoted(label)
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 

@@ -66,6 +66,15 @@ class Status:
             return named
         return [rule for rule in named if rule.fixed_labels.items() <= set(key)] or named
 
+    def rule_of(self, labels: Labels) -> RuleStatus | None:
+        """The one that made this series, if that is beyond doubt."""
+        pairs = set(labels.items())
+        named = self.rules.get(labels.get("alertname", ""), [])
+        fitting = [rule for rule in named if {pair for pair in rule.fixed_labels.items() if pair[1]} <= pairs]
+        most = max((len(rule.labels) for rule in fitting), default=0)
+        fitting = [rule for rule in fitting if len(rule.labels) == most]
+        return fitting[0] if len({rule.expression for rule in fitting}) == 1 else None
+
     def interval_of(self, key: Key) -> int | None:
         return _agreed([rule.interval for rule in self.rules_of(key)])
 
@@ -75,6 +84,13 @@ class Status:
 
 def read_status(store: Store) -> Status:
     """Raises only if the server cannot be reached at all: the history does not depend on any of this."""
+    status = read_rules(store)
+    status.external_labels = read_external_labels(store)
+    status.started = _optional(lambda: millis(datetime.fromisoformat(store.get("status/runtimeinfo")["startTime"])))
+    return status
+
+
+def read_rules(store: Store) -> Status:
     status = Status()
     try:
         rules = defaultdict(list)
@@ -87,8 +103,6 @@ def read_status(store: Store) -> Status:
         status.rules_problem = None if error.status in _NOT_SERVED else error.kind
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         status.rules_problem = describe(error).partition(":")[0]
-    status.external_labels = read_external_labels(store)
-    status.started = _optional(lambda: millis(datetime.fromisoformat(store.get("status/runtimeinfo")["startTime"])))
     return status
 
 

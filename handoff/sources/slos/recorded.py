@@ -10,7 +10,6 @@ from handoff.domain.base import Labels
 from handoff.domain.evidence import Policy
 from handoff.domain.prometheus import SloReading
 from handoff.domain.shifts import Window
-from handoff.sources.prometheus.blind import may_be_in_scope
 from handoff.sources.prometheus.promql import Store, millis, one_of, side_by_side, value_of
 from handoff.sources.slos.counters import DAY, held, increase, shift_length
 
@@ -110,7 +109,7 @@ def _discover(
         ignored = (*_NOT_IDENTITY, *policy.replica_labels)
         labels = {name: value for name, value in row["metric"].items() if name not in ignored}
         name, objective = labels.get(id_label, ""), value_of(row)
-        wanted = name and fnmatchcase(name, settings.name or "*") and may_be_in_scope(labels, policy)
+        wanted = name and fnmatchcase(name, settings.name or "*") and policy.may_be_in_scope(labels)
         if wanted and objective is not None and 0 < objective <= 1:
             same = by_id.setdefault(name, [])
             same += [] if any(labels == other for other, _ in same) else [(labels, objective)]

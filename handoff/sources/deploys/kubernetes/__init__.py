@@ -12,7 +12,6 @@ from handoff.domain.shifts import Window
 from handoff.sources.deploys.kubernetes.history import Workload, events
 from handoff.sources.deploys.kubernetes.queries import MOST_WORKLOADS, WorkloadReader
 from handoff.sources.deploys.sequence import Event, counts, named, reading
-from handoff.sources.prometheus.blind import may_be_in_scope
 from handoff.sources.prometheus.promql import RAW_RESOLUTION, Store, millis
 from handoff.sources.prometheus.state_metrics import Name, StateMetrics
 from handoff.sources.prometheus.status import read_external_labels
@@ -88,7 +87,7 @@ def _is_ours(workload: Name, settings: DeploySettings, policy: Policy) -> bool:
     label = "exported_namespace" if any(m.name == "exported_namespace" for m in policy.scope) else "namespace"
     labels = {label: namespace, **dict.fromkeys(policy.cluster_labels, cluster)}
     return (
-        may_be_in_scope({label: value for label, value in labels.items() if value}, policy)
+        policy.may_be_in_scope({label: value for label, value in labels.items() if value})
         and counts(cluster, settings)
         and (not namespace or named(namespace, settings.namespaces))
         and (not name or named(name, settings.apps))

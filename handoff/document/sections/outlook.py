@@ -1,0 +1,96 @@
+"""The entries of the outlook, in words. A silence's own line is in `coming_up`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from handoff.document.phrases import Phrases, name, value
+from handoff.document.rows import Row
+from handoff.document.sections import readings
+from handoff.document.sections.coming_up import silence_row
+from handoff.domain.alertmanager import Silence
+from handoff.domain.handoff import Line
+from handoff.domain.outlook import Coming
+from handoff.domain.prose import Prose
+
+_MANY_ALIKE = 4
+_LONGEST_COMMENT = 160
+
+
+def rows(say: Phrases, most: int) -> tuple[list[tuple[datetime, Row]], list[Row]]:
+    """The lines for all but silences, each with its time; and a line for those that there is no room for."""
+    groups = sorted(_alike([entry for entry in say.findings.outlook if entry.kind != "silence"]), key=lambda g: g[0].at)
+    # Planned work gives way to what pages.
+    by_weight = sorted(groups, key=lambda group: group[0].kind == "planned")
+    left = sum(map(len, by_weight[most:]))
+    more = [Row(say("outlook.more", count=left), Line(role="forecast"))] if left else []
+    return [(group[0].at, _row(say, group)) for group in by_weight[:most]], more
+
+
+def text(say: Phrases, entry: Coming) -> Prose:
+    """One entry's whole line."""
+    time = say.at(entry.at)
+    if entry.kind == "silence" and entry.silence:
+        ending = next(each for each in say.findings.silences if each.id == entry.silence.id)
+        return silence_row(say, ending, is_quoted=False).line.text
+    if entry.kind == "planned" and entry.silence:
+        return _planned(say, entry, entry.silence)
+    if entry.budget:
+        return say("outlook.budget", time=time, name=name(entry.name))
+    if entry.kind == "limit":
+        return say("outlook.limit", thing=thing(say, entry), **readings.limit(say, entry.reading))
+    reading = entry.reading
+    how = readings.with_shape(say, readings.standing(say, reading, "reading.now"), reading) if reading else None
+    return say(
+        f"outlook.line.{entry.kind}.{outcome(entry)}", time=time, thing=thing(say, entry), reading=how, days=entry.days
+    )
+
+
+def thing(say: Phrases, entry: Coming) -> Prose:
+    """volume `db/data` in prod-eu (`VolumeFull`)."""
+    if not entry.subject.name:
+        return say.located(name(entry.name), entry.subject)
+    return say.aside(say.located(say.subject(entry.subject), entry.subject), name(entry.name))
+
+
+def outcome(entry: Coming) -> str:
+    """An alert that is not known to page is in the outlook for being critical."""
+    return "pages" if entry.pages else "critical"
+
+
+def _alike(entries: Sequence[Coming]) -> Iterator[list[Coming]]:
+    """The instances of an alert on one subject share a line, and so do many subjects with one alert."""
+    named: dict[object, dict[object, list[Coming]]] = defaultdict(lambda: defaultdict(list))
+    for entry in entries:
+        key = entry.silence.id if entry.silence else (entry.kind, entry.name, entry.budget, entry.pages)
+        named[key][entry.subject].append(entry)
+    for by_subject in named.values():
+        if len(by_subject) < _MANY_ALIKE:
+            yield from by_subject.values()
+        else:
+            yield sorted((entry for group in by_subject.values() for entry in group), key=lambda entry: entry.at)
+
+
+def _row(say: Phrases, group: Sequence[Coming]) -> Row:
+    first = group[0]
+    others = say("outlook.others", count=len(group) - 1, time=say.at(group[-1].at)) if len(group) > 1 else None
+    about = Line(
+        role="forecast",
+        alerts=(first.name,) if first.name and not first.budget else (),
+        subjects=(first.subject,) if first.subject.name else (),
+    )
+    return Row(say.sentences([text(say, first), others]), about)
+
+
+def _planned(say: Phrases, entry: Coming, silence: Silence) -> Prose:
+    span, cluster = say.clock.span(entry.at, entry.until or entry.at), say.cluster(entry.subject)
+    what = say.said(silence.comment, _LONGEST_COMMENT) if silence.comment.strip() else say.matchers(silence)
+    who = value(silence.created_by) or say.text("silence.nobody")
+    return say(
+        "outlook.planned_in" if cluster else "outlook.planned",
+        span=span,
+        cluster=cluster,
+        what=what,
+        who=who,
+        url=silence.url,
+    )

@@ -1,0 +1,108 @@
+"""The readings of the alerts that fired. Times are epoch seconds."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from handoff.analysis.inquiry import Inquiry
+from handoff.analysis.measures import course, readings
+from handoff.analysis.measures.conditions import condition_of
+from handoff.analysis.measures.course import Samples
+from handoff.domain.context import Context
+from handoff.domain.findings import Alert
+from handoff.domain.outlook import Measured, Reading
+from handoff.sources.context.outlook.asker import Asker
+from handoff.sources.context.outlook.rules import Instance
+from handoff.sources.prometheus.promql import side_by_side
+from handoff.sources.prometheus.status import Status
+
+MOST_ALERTS, MOST_RULES, MOST_OF_A_RULE = 100, 30, 20
+_PEAK_POINTS = 720
+_USUAL_INTERVAL = 30_000
+
+
+@dataclass(frozen=True)
+class _Fired(Instance):
+    alert: Alert
+
+
+def read(asker: Asker, status: Status, inquiry: Inquiry) -> Context:
+    fired = list(_chosen(status, inquiry))
+    span, *longer = course.spans(inquiry.window.next_shift.end.timestamp() - asker.now)
+    recents = _until_now(asker, fired, span, span / course.POINTS)
+    peaks = _peaks(asker, fired, inquiry.window.since.timestamp())
+    found = {
+        each.alert.id: readings.reading(each.condition, each.rule.annotations, recent, asker.now, peaks[each.alert.id])
+        for each, recent in zip(fired, recents, strict=True)
+    }
+    _find_limits(asker, fired, recents, span, found)
+    for span in longer:
+        rest = [each for each in fired if _limit(each, found) is not None]
+        _find_limits(asker, rest, _until_now(asker, rest, span, span / course.POINTS), span, found)
+    known = ((alert, each) for alert, each in found.items() if each.value is not None or each.peak is not None)
+    return Context(readings=tuple(Measured(alert=alert, reading=reading) for alert, reading in known))
+
+
+def _chosen(status: Status, inquiry: Inquiry) -> Iterator[_Fired]:
+    taken: Counter[str] = Counter()
+    for alert, stored in inquiry.most_urgent_first() if status.rules else ():
+        rule = status.rule_of(stored)
+        if rule is None or not (condition := condition_of(rule.expression)):
+            continue
+        if taken[rule.expression] < MOST_OF_A_RULE and (rule.expression in taken or len(taken) < MOST_RULES):
+            taken[rule.expression] += 1
+            yield _Fired(stored, rule, condition, alert)
+            if taken.total() == MOST_ALERTS:
+                return
+
+
+def _until_now(asker: Asker, fired: Sequence[_Fired], span: float, step: float) -> list[Samples]:
+    found = asker.until_now([each.wanted for each in fired], span, step)
+    return [each.among(series) for each, series in zip(fired, found, strict=True)]
+
+
+def _peaks(asker: Asker, fired: Sequence[_Fired], since: float) -> dict[str, list[float]]:
+    """By alert, the values while it was pending or firing: at the rule's own evaluations, where they are few enough."""
+    by_rule: dict[str, list[_Fired]] = defaultdict(list)
+    for each in fired:
+        by_rule[each.rule.expression].append(each)
+
+    def values(group: list[_Fired]) -> dict[str, list[float]]:
+        spans = {each.alert.id: readings.active_spans(each.alert, since, asker.now) for each in group}
+        start, end = min(own[0][0] for own in spans.values()), max(own[-1][1] for own in spans.values())
+        interval = (group[0].rule.interval or _USUAL_INTERVAL) / 1000
+        step = interval * max(math.ceil((end - start) / interval / _PEAK_POINTS), 1)
+        found = asker.series([each.wanted for each in group], min(start, end), end, step)
+        return {
+            each.alert.id: readings.within(each.among(series), spans[each.alert.id])
+            for each, series in zip(group, found, strict=True)
+        }
+
+    return {alert: own for found in side_by_side(values, by_rule.values()) for alert, own in found.items()}
+
+
+def _limit(fired: _Fired, found: dict[str, Reading]) -> float | None:
+    """The limit that is still to be looked for."""
+    reading = found[fired.alert.id]
+    return readings.limit_of(reading) if fired.alert.firing and not reading.limit_at else None
+
+
+def _find_limits(
+    asker: Asker, fired: Sequence[_Fired], recents: Sequence[Samples], span: int, found: dict[str, Reading]
+) -> None:
+    nearing = [
+        (each, line, limit)
+        for each, recent in zip(fired, recents, strict=True)
+        if (limit := _limit(each, found)) is not None
+        if (line := course.heading(recent, asker.now, span, limit, rising=each.condition.rising))
+    ]
+    pasts = _until_now(asker, [each for each, _, _ in nearing], course.PAST, course.PAST_STEP)
+    for (each, line, limit), past in zip(nearing, pasts, strict=True):
+        if past and course.goes_on(line, past, limit):
+            update = {
+                "limit": limit,
+                "limit_at": readings.minute(max(line.reaches(limit), asker.now)),
+                "trend": "worse",
+            }
+            found[each.alert.id] = found[each.alert.id].model_copy(update=update)

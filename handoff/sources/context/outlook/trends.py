@@ -1,0 +1,180 @@
+"""Alerts that are not firing yet, and will at this rate. Times are epoch seconds.
+
+Each step asks about fewer series than the one before: the store picks those that move toward their threshold, their
+last hours show which do so steadily, and only for those are two weeks and the rule's guards read.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+from handoff.analysis.inquiry import Inquiry
+from handoff.analysis.measures import course, guards, readings
+from handoff.analysis.measures.conditions import Condition, Guard, condition_of
+from handoff.analysis.measures.course import Line, Samples
+from handoff.domain.base import Labels
+from handoff.domain.context import Context
+from handoff.domain.errors import SourceError
+from handoff.domain.outlook import Approach
+from handoff.sources.context.outlook.asker import Asker, Series, Wanted, fits, matching, only
+from handoff.sources.context.outlook.rules import known_labels, labels_of_alert, paging_rules
+from handoff.sources.prometheus.promql import either
+from handoff.sources.prometheus.status import RuleStatus, Status
+
+MOST_SERIES = 300
+_CROWD = 10  # a rule with more series on the move is asked again, more strictly
+_SIFT_POINTS = 18
+
+
+class _Moving(NamedTuple):
+    rule: RuleStatus
+    condition: Condition
+    labels: Labels  # the measure's
+    alert: Labels
+
+    @property
+    def wanted(self) -> Wanted:
+        return Wanted(self.condition.measure, self.labels)
+
+    @property
+    def hold(self) -> float:
+        return self.rule.hold / 1000
+
+
+class _Steady(NamedTuple):
+    moving: _Moving
+    recent: Samples
+    line: Line
+    fires_at: float
+
+
+def read(asker: Asker, status: Status, inquiry: Inquiry) -> Context:
+    end = inquiry.window.next_shift.end.timestamp()
+    rules = [
+        (rule, condition)
+        for rule in paging_rules(status, inquiry)
+        if not rule.error and (condition := condition_of(rule.expression))
+    ]
+    found: dict[frozenset[tuple[str, str]], Approach] = {}
+    for span in course.spans(end - asker.now):
+        steady = _steady(asker, _moving(asker, rules, inquiry, span, end), span, end)
+        for each, fires_at in zip(steady, _past_the_guards(asker, steady, span), strict=True):
+            if fires_at is not None and fires_at <= end:
+                found.setdefault(frozenset(each.moving.alert.items()), _approach(each, fires_at, asker.now))
+    return Context(approaches=tuple(found.values()))
+
+
+def _moving(
+    asker: Asker, rules: Sequence[tuple[RuleStatus, Condition]], inquiry: Inquiry, span: int, end: float
+) -> list[_Moving]:
+    """One series of every rule before a second of any."""
+    # Generous, because a ramp that began in the middle of these samples shows at half its pace.
+    ahead = round(1.5 * (end - asker.now) + span / 2)
+    found = asker.instant([_furthest(_CROWD + 1, _crossing(each, span, ahead), each) for _, each in rules])
+    strict = {
+        position: query
+        for position, (rule, condition) in enumerate(rules)
+        if len(found[position]) > _CROWD and fits(query := _strictly(rule, condition, inquiry, span, ahead))
+    }
+    for position, labels in zip(strict, asker.instant(list(strict.values())), strict=True):
+        found[position] = labels
+    by_rule = [
+        [
+            _Moving(rule, condition, labels, alert)
+            for labels in series
+            if inquiry.prospects.concerns(alert := labels_of_alert(rule, labels, inquiry))
+        ]
+        for (rule, condition), series in zip(rules, found, strict=True)
+    ]
+    moving = list(filter(None, chain.from_iterable(zip_longest(*by_rule))))
+    if len(moving) > MOST_SERIES:
+        asker.shortfalls.append(SourceError("TooMany", f"over {MOST_SERIES} series are nearing a threshold"))
+    return moving[:MOST_SERIES]
+
+
+def _sampled(condition: Condition, span: int) -> str:
+    return f"({condition.measure})[{span // 2}s:{span // 2 // _SIFT_POINTS}s]"
+
+
+def _crossing(condition: Condition, span: int, ahead: int) -> str:
+    return f"predict_linear({_sampled(condition, span)},{ahead}){condition.comparison[0]}{condition.threshold!r}"
+
+
+def _furthest(most: int, expression: str, condition: Condition) -> str:
+    return f"{'topk' if condition.rising else 'bottomk'}({most},{expression})"
+
+
+def _strictly(rule: RuleStatus, condition: Condition, inquiry: Inquiry, span: int, ahead: int) -> str:
+    """Without series that are only noisy, are firing already, or are another team's."""
+    sampled = _sampled(condition, span)
+    # Along a straight line, the standard deviation is the whole move over √12. This asks for a correlation of 0.7.
+    factor = round(span / 2 / 12**0.5 / 0.7) * (1 if condition.rising else -1)
+    straight = f"deriv({sampled})*{factor}>stddev_over_time({sampled})"
+    expression = f"({_crossing(condition, span, ahead)} and {straight} unless ({rule.expression}\n))"
+    known = known_labels(rule, inquiry).keys() | rule.labels.keys()
+    for number, matcher in enumerate(inquiry.policy.scope):
+        if matcher.name not in known and matcher.valid:
+            pattern = matcher.value if "~" in matcher.op else either([matcher.value])
+            expression = matching(expression, matcher.name, pattern, f"scope{number}", negated=matcher.negative)
+    return _furthest(MOST_SERIES + 1, expression, condition)
+
+
+def _steady(asker: Asker, moving: Sequence[_Moving], span: int, end: float) -> list[_Steady]:
+    nearing = []
+    for each, recent in zip(moving, _until_now(asker, moving, span, span / course.POINTS), strict=True):
+        condition = each.condition
+        # Without a guard, a measure that is beyond its threshold is pending, and is told as that.
+        if not recent or (condition.holds(recent[-1][1]) and not condition.guards):
+            continue
+        line = course.heading(recent, asker.now, span, condition.threshold, rising=condition.rising)
+        if line and (fires_at := course.fires_at(line, condition.threshold, each.hold)) <= end:
+            nearing.append(_Steady(each, recent, line, fires_at))
+    pasts = _until_now(asker, [each.moving for each in nearing], course.PAST, course.PAST_STEP)
+    return [
+        each
+        for each, past in zip(nearing, pasts, strict=True)
+        if past and course.goes_on(each.line, past, each.moving.condition.threshold, each.moving.hold)
+    ]
+
+
+def _until_now(asker: Asker, moving: Sequence[_Moving], span: float, step: float) -> list[Samples]:
+    found = asker.until_now([each.wanted for each in moving], span, step)
+    return [only(series, each.labels.__eq__) for each, series in zip(moving, found, strict=True)]
+
+
+def _past_the_guards(asker: Asker, steady: Sequence[_Steady], span: int) -> list[float | None]:
+    """When each fires, now with its rule's guards. None: they may keep it from firing."""
+    pairs = [(position, guard) for position, each in enumerate(steady) for guard in each.moving.condition.guards]
+    wanted = [Wanted(guards.watched(guard), dict(guard.pairs_by(steady[n].moving.labels))) for n, guard in pairs]
+    pasts = asker.until_now(wanted, course.PAST, course.PAST_STEP)
+    recents = asker.until_now(wanted, span, span / course.POINTS)
+    times: list[float | None] = [each.fires_at for each in steady]
+    shut = set()
+    for (position, guard), recent, past in zip(pairs, recents, pasts, strict=True):
+        each, fires_at, opens = steady[position], times[position], None
+        if fires_at is not None and recent is not None and past is not None:
+            paired = list(_paired(guard, each.moving.labels, recent, past))
+            opens = guards.open_from(guard, paired, asker.now, span, fires_at)
+        times[position] = None if fires_at is None or opens is None else max(fires_at, opens + each.moving.hold)
+        if opens is not None and opens > asker.now:
+            shut.add(position)
+    # A rule that is true now is pending or firing, whatever its alert's labels are.
+    is_true = (n not in shut and each.moving.condition.holds(each.recent[-1][1]) for n, each in enumerate(steady))
+    return [None if true else time for true, time in zip(is_true, times, strict=True)]
+
+
+def _paired(guard: Guard, labels: Labels, recent: Sequence[Series], past: Sequence[Series]) -> Iterator[guards.Seen]:
+    for series in past:
+        if guard.pairs_by(series.labels) == guard.pairs_by(labels):
+            yield guards.Seen(only(recent, series.labels.__eq__), series.samples)
+
+
+def _approach(steady: _Steady, fires_at: float, now: float) -> Approach:
+    moving = steady.moving
+    reading = readings.reading(moving.condition, moving.rule.annotations, steady.recent, now)
+    return Approach(
+        kind="trend",
+        labels=moving.alert,
+        fires_at=readings.minute(fires_at),
+        reading=reading.model_copy(update={"trend": "worse"}),
+    )
