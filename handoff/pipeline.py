@@ -21,6 +21,7 @@ from handoff.publish.forges.base import Forge
 from handoff.publish.retry import Retry
 from handoff.record import Record
 from handoff.sources.context import add_context
+from handoff.words import Words
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +67,8 @@ def replay(evidence: Evidence) -> Gathered:
 
 
 def write(job: Job, findings: Findings, *, use_model: bool) -> Handoff:
-    return document.render(findings, compose.compose(findings, job, use_model=use_model), job.config.template)
+    plan = compose.compose(findings, job, use_model=use_model)
+    return document.render(findings, plan, job.config.template, Words(job.config.language))
 
 
 def write_record(job: Job, gathered: Gathered, *, use_model: bool) -> Record:

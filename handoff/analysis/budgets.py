@@ -7,6 +7,7 @@ from typing import NamedTuple
 from handoff.domain.base import fact_id
 from handoff.domain.evidence import Evidence
 from handoff.domain.findings import Basis, Budget
+from handoff.domain.message import Message
 from handoff.domain.prometheus import SloReading
 from handoff.domain.shifts import Window
 
@@ -15,7 +16,7 @@ class _Use(NamedTuple):
     basis: Basis
     consumed: float | None = None
     remaining: float | None = None
-    remark: str = ""
+    remark: Message | None = None
 
 
 def budgets(evidence: Evidence) -> tuple[Budget, ...]:
@@ -31,12 +32,12 @@ def budgets(evidence: Evidence) -> tuple[Budget, ...]:
 def _budget(key: str, slo: SloReading, window: Window) -> Budget:
     allowed = 1 - slo.objective / 100
     if allowed <= 0 or slo.period_days <= 0:
-        use, burn_rate = _Use("unknown", remark="its objective leaves no budget"), None
+        use, burn_rate = _Use("unknown", remark=Message.of("basis.no_budget")), None
     else:
         use = _use(slo, allowed, (window.as_of - window.shift.start) / timedelta(days=1))
         burn_rate = None if slo.error_ratio_hour is None else _finite(slo.error_ratio_hour / allowed)
     if slo.partial and use.basis != "unknown":
-        use = use._replace(basis="estimated", remark=", and ".join(filter(None, (use.remark, "some data is missing"))))
+        use = use._replace(basis="estimated", remark=_both(use.remark, Message.of("basis.incomplete")))
     remaining = _finite(use.remaining if slo.remaining is None else slo.remaining)
     return Budget(
         id=key,
@@ -57,20 +58,23 @@ def _use(slo: SloReading, allowed: float, shift_days: float) -> _Use:
         return _Use("unknown", remark=slo.problem)
     if slo.error_ratio_shift is not None:
         consumed = slo.error_ratio_shift / allowed * shift_days / slo.period_days
-        return _Use("estimated", consumed, remark="from ratios, assuming even traffic")
+        return _Use("estimated", consumed, remark=Message.of("basis.from_ratios"))
     if slo.bad_shift is None or slo.total_shift is None or slo.total_period is None:
-        return _Use("unknown", remark="no data")
+        return _Use("unknown", remark=Message.of("budget.no_data"))
     if slo.total_period <= 0:
-        return _Use("unknown", remark="no traffic")
+        return _Use("unknown", remark=Message.of("basis.no_traffic"))
 
     held = min(1.0, (slo.covered_days or slo.period_days) / slo.period_days)
     # The part of the period that the store lacks is taken to have had the same traffic, and no errors.
     budget = allowed * slo.total_period / held
     remaining = None if slo.bad_period is None else 1 - slo.bad_period / budget
-    remarks = ["no traffic"] if slo.total_shift == 0 else []
-    if held < 1:
-        remarks.append(f"only {_length(held * slo.period_days)} stored")
-    return _Use("estimated" if held < 1 else "measured", slo.bad_shift / budget, remaining, ", and ".join(remarks))
+    idle = Message.of("basis.no_traffic") if slo.total_shift == 0 else None
+    remark = _both(idle, _stored(held * slo.period_days)) if held < 1 else idle
+    return _Use("estimated" if held < 1 else "measured", slo.bad_shift / budget, remaining, remark)
+
+
+def _both(first: Message | None, last: Message) -> Message:
+    return Message.of("basis.both", first, last) if first else last
 
 
 def _runs_out(remaining: float | None, burn_rate: float | None, period_days: float, as_of: datetime) -> datetime | None:
@@ -80,10 +84,12 @@ def _runs_out(remaining: float | None, burn_rate: float | None, period_days: flo
     return as_of + timedelta(seconds=round(min(remaining, 1) / burn_rate * period_days * 86400))
 
 
-def _length(days: float) -> str:
+def _stored(days: float) -> Message:
     if days >= 2:
-        return f"{math.floor(days + 0.01)} days"
-    return f"{days * 24:.0f} h" if days * 24 >= 1 else f"{days * 1440:.0f} min"
+        return Message.of("basis.days_stored", count=math.floor(days + 0.01))
+    if days * 24 >= 1:
+        return Message.of("basis.hours_stored", count=round(days * 24))
+    return Message.of("basis.minutes_stored", count=round(days * 1440))
 
 
 def _finite(value: float | None) -> float | None:

@@ -37,7 +37,8 @@ def draft(app: App, shift: str | None, no_model: bool, strict: bool, evidence: P
     use_model = not no_model and not (strict and gathered.findings.gaps)
     handoff = pipeline.write(app.job, gathered.findings, use_model=use_model)
     if strict and handoff.faults:
-        app.fail(f"The handoff is withheld by --strict: {'; '.join(handoff.faults)}", gaps=gathered.findings.gaps)
+        gaps = [gap.model_dump(exclude={"message"}) for gap in gathered.findings.gaps]
+        app.fail(f"The handoff is withheld by --strict: {'; '.join(handoff.faults)}", gaps=gaps)
         return FAILED
     for fault in handoff.faults:
         log.warning("%s", fault)

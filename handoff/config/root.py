@@ -21,6 +21,7 @@ from handoff.domain.evidence import Policy
 from handoff.domain.layout import Layout
 from handoff.domain.matchers import parse_matchers
 from handoff.domain.shifts import Rota
+from handoff.system.languages import languages
 
 _DEFAULTS = Policy.model_fields
 _DAY_AND_NIGHT = [{"name": "day", "start": "08:00"}, {"name": "night", "start": "20:00"}]
@@ -31,11 +32,21 @@ def _matcher(text: str) -> str:
     return text
 
 
+def _language(code: str) -> str:
+    if code not in languages():
+        raise ValueError(f"there is no catalogue for {code!r}; the languages are {', '.join(languages())}")
+    return code
+
+
 class Config(Section):
     """The config of handoff, for one team."""
 
     team: Slug | None = None
     timezone: Zone = "UTC"
+    language: Annotated[str, AfterValidator(_language)] = Field(
+        "en", json_schema_extra=lambda schema: schema.update(enum=[*languages()])
+    )
+    """The language of the handoff, the pull request and the chat."""
     scope: tuple[Annotated[str, AfterValidator(_matcher)], ...] = ()
     """Alertmanager matchers that select the team's alerts. By default, every alert."""
     lead: Duration = Field("30m", validate_default=True)

@@ -35,6 +35,7 @@ def render(findings: Findings, plan: Plan, template: Path | None = None, words: 
     return Handoff(
         findings=findings,
         plan=plan,
+        language=words.language,
         headline=page.headline.text,
         titles=tuple(
             watch.caption(say, problem) for problem in plan.problems if problem.id in plan.told[:_MOST_TITLES]

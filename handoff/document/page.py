@@ -33,7 +33,7 @@ class Page:
     def __init__(self, say: Phrases, plan: Plan, room: int) -> None:
         """`room` is how many entries a list shows in full. Past it, firing alerts and silences keep their names."""
         self._say, self._plan, self._room = say, plan, room
-        self.findings: Findings = say.findings
+        self.findings: Findings = _with_sentences(say)
 
         self.title = frame.title(say)
         self.when = frame.when(say)
@@ -176,3 +176,11 @@ class Page:
 
     def _more_silences(self, *verdicts: Verdict) -> list[Row]:
         return [row for verdict in verdicts for row in more_silences(self._say, self._silences[1], verdict)]
+
+
+def _with_sentences(say: Phrases) -> Findings:
+    """To a team's template, a remark is text."""
+    found = say.findings
+    budgets = tuple(each.model_copy(update={"remark": say.reported(each.remark, 200)}) for each in found.budgets)
+    remarks = tuple(say.reported(remark, 300) for remark in found.remarks)
+    return found.model_copy(update={"budgets": budgets, "remarks": remarks})

@@ -5,14 +5,17 @@ from datetime import datetime, timedelta
 
 from handoff.domain.alertmanager import Silence
 from handoff.domain.changes import Deploy, Incident
+from handoff.domain.evidence import Gap
 from handoff.domain.findings import Alert, BroadSilence, Findings, Forecast, Problem
 from handoff.domain.handoff import Line
 from handoff.domain.memory import Remembered
+from handoff.domain.message import Message
 from handoff.domain.prose import Prose, code, link, prose, with_code_spans
 from handoff.domain.shift_id import ShiftId
 from handoff.domain.subjects import Subject
 from handoff.domain.text import one_line
 from handoff.words import ENGLISH, Clock, Words
+from handoff.words.messages import worded
 
 _LONGEST_NAME = 200
 _LONGEST_VALUE = 80
@@ -36,6 +39,20 @@ def line_about(problem: Problem, role: str) -> Line:
     return Line(role=role, alerts=problem.names[:5], subjects=(problem.subject,) if problem.subject.name else ())
 
 
+def source_name(words: Words, gap: Gap) -> str:
+    """`Prometheus eu`. A kind of source that only a later release knows keeps its own name."""
+    entry = f"source.{gap.source.replace(' ', '_')}"
+    kind = words.text(entry) if words.has(entry) else value(gap.source)
+    return words.text("gap.server", source=kind, server=value(gap.server)) if gap.server else kind
+
+
+def trouble(words: Words, clock: Clock, gap: Gap) -> str:
+    """What went wrong: in our words, or else in those of the server or the library."""
+    if gap.message and words.has(gap.message.code):
+        return one_line(worded(gap.message, words, clock))
+    return words.text("message.error", error=one_line(gap.error))
+
+
 class Phrases(Words):
     """The catalogue, with one shift's facts and clock at hand."""
 
@@ -43,6 +60,10 @@ class Phrases(Words):
         super().__init__(words.language)
         self.words, self.findings, self.window = words, findings, findings.window
         self.clock = Clock(findings.window, words)
+
+    def reported(self, message: Message | None, limit: int) -> str:
+        """What a source or analysis had to say."""
+        return one_line(worded(message, self, self.clock), limit)
 
     # Times
 

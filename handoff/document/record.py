@@ -70,6 +70,7 @@ def build_record(handoff: Handoff, evidence: Evidence, carried: Carried) -> Reco
     findings, plan = handoff.findings, handoff.plan
     record = Record(
         format=FORMAT,
+        language=handoff.language,
         window=findings.window,
         character=plan.character,
         headline=handoff.headline,

@@ -4,19 +4,20 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 from typing_extensions import TypedDict
 
 from handoff.document.phrases import Phrases
 from handoff.document.sections import outlook, watch
 from handoff.document.silence_reasons import silence_reason
-from handoff.domain.findings import Alert, Basis, Character, Forecast, Problem, Rank, State, Verdict
+from handoff.domain.findings import Alert, Basis, Character, Findings, Forecast, Problem, Rank, State, Verdict
 from handoff.domain.handoff import Handoff
 from handoff.domain.outlook import Trend
 from handoff.domain.plan import Plan
 from handoff.domain.prose import plain
 from handoff.domain.subjects import Subject
-from handoff.words import ENGLISH, Words
+from handoff.words import ENGLISH, Clock, Words
+from handoff.words.messages import worded
 
 
 class _Out(BaseModel):
@@ -164,7 +165,7 @@ class BudgetOut(_Out):
     burn_rate: float | None
     basis: Basis
     runs_out_at: datetime | None
-    remark: str
+    remark: Annotated[str, BeforeValidator(lambda remark: worded(remark))]
 
 
 class GapOut(_Out):
@@ -199,11 +200,11 @@ class Report(_Out):
     markdown: str
 
 
-def draft_json(handoff: Handoff, words: Words = ENGLISH) -> Report:
+def draft_json(handoff: Handoff) -> Report:
     findings, plan, window = handoff.findings, handoff.plan, handoff.findings.window
-    say = Phrases(findings, words)
+    say = Phrases(findings, Words(handoff.language))
     listed = {silence for line in handoff.lines for silence in line.silences}
-    same = ("deploys", "incidents", "correlations", "budgets", "gaps", "remarks")
+    same = ("deploys", "incidents", "correlations", "budgets", "gaps")
     return Report.model_validate(
         {
             **{key: getattr(findings, key) for key in same},
@@ -225,6 +226,7 @@ def draft_json(handoff: Handoff, words: Words = ENGLISH) -> Report:
                 OutlookOut(kind=e.kind, at=e.at, name=e.name, labels=e.labels, text=plain(outlook.text(say, e)))
                 for e in findings.outlook
             ],
+            "remarks": remarks(findings),
             "markdown": handoff.markdown,
         }
     )
@@ -233,6 +235,10 @@ def draft_json(handoff: Handoff, words: Words = ENGLISH) -> Report:
 def pages_out(problems: Iterable[Problem]) -> list[PageOut]:
     pages = sorted((page for problem in problems for page in problem.pages), key=lambda page: page.at)
     return [PageOut.model_validate(page) for page in pages]
+
+
+def remarks(findings: Findings) -> tuple[str, ...]:
+    return tuple(worded(remark, ENGLISH, Clock(findings.window)) for remark in findings.remarks)
 
 
 def watch_items(say: Phrases, plan: Plan) -> list[WatchItemOut]:

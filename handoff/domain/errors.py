@@ -1,5 +1,10 @@
 """The failures that a user is told about. `handoff.cli` turns them into exit codes."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # every command loads this module, and few need pydantic
+    from handoff.domain.message import Message
+
 
 class HandoffError(Exception):
     """Says what did not happen and why; `remedy` says what to do. Exit code 1."""
@@ -20,9 +25,13 @@ class UsageError(HandoffError):
 class SourceError(HandoffError):
     """An outside system could not be read or written. The message begins with the kind of failure."""
 
-    def __init__(self, kind: str, detail: str, *, status: int | None = None, remedy: str = "") -> None:
+    def __init__(
+        self, kind: str, detail: str, *, status: int | None = None, remedy: str = "", said: "Message | None" = None
+    ) -> None:
         super().__init__(f"{kind}: {detail}", remedy=remedy)
         self.kind = kind
+        self.detail = detail
+        self.said = said  # the detail, for a page in any language
         self.status = status
 
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import Literal
+from typing import Literal, Self
 
 from handoff.domain.alertmanager import AlertmanagerState
 from handoff.domain.base import Frozen
 from handoff.domain.changes import Deploy, Incident, Runbook
 from handoff.domain.context import Context
+from handoff.domain.errors import SourceError, describe
 from handoff.domain.layout import Layout
 from handoff.domain.matchers import Matcher
 from handoff.domain.memory import Memory
+from handoff.domain.message import Message
 from handoff.domain.prometheus import AlertHistory, SloReading
 from handoff.domain.shifts import Window
 
@@ -30,9 +32,14 @@ class Gap(Frozen):
 
     source: str  # the kind of server
     topic: Topic
-    error: str  # begins with the kind of failure
+    error: str  # in English, and beginning with the kind
     server: str = ""
     partial: bool = False  # the rest of the source was read
+    message: Message | None = None  # None: `error` is a server's or a library's own text
+
+    @classmethod
+    def of(cls, error: SourceError, source: str, topic: Topic, *, partial: bool = False) -> Self:
+        return cls(source=source, topic=topic, error=describe(error), message=error.said, partial=partial)
 
     @property
     def is_empty(self) -> bool:
@@ -41,6 +48,7 @@ class Gap(Frozen):
 
     @property
     def kind(self) -> str:
+        """A code: Timeout, HTTP 503, NoData, ..."""
         return self.error.partition(":")[0]
 
     @property
@@ -105,7 +113,7 @@ class Collected(Frozen):
     runbooks: tuple[Runbook, ...] = ()
     engineers: dict[str, tuple[str, ...]] = {}  # by shift id, from a calendar
     gaps: tuple[Gap, ...] = ()
-    remarks: tuple[str, ...] = ()  # whole sentences that are worth knowing and are no gap
+    remarks: tuple[Message, ...] = ()  # what is worth knowing and is no gap
 
 
 class Evidence(Collected):

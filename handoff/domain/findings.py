@@ -12,6 +12,7 @@ from handoff.domain.evidence import Gap, Source, Topic
 from handoff.domain.layout import Layout
 from handoff.domain.matchers import Matcher
 from handoff.domain.memory import Memory, Note
+from handoff.domain.message import Message
 from handoff.domain.outlook import Coming, Reading
 from handoff.domain.prometheus import Episode
 from handoff.domain.shifts import Window
@@ -152,7 +153,7 @@ class Budget(Frozen):
     burn_rate: float | None = None
     basis: Basis
     runs_out_at: Instant | None = None  # at the last hour's rate
-    remark: str = ""  # a clause that says why it is estimated or unknown, or "no traffic"
+    remark: Message | None = None  # why it is estimated or unknown, or that there was no traffic
 
 
 class Action(Frozen):
@@ -338,7 +339,7 @@ class Findings(Frozen):
     memory: Memory = Memory()
     sources: tuple[Source, ...] = ()
     gaps: tuple[Gap, ...] = ()
-    remarks: tuple[str, ...] = ()
+    remarks: tuple[Message, ...] = ()
 
     def names_of(self, alert_ids: Iterable[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.alerts_by_id[alert].name for alert in alert_ids))

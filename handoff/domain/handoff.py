@@ -49,6 +49,7 @@ class Line(Frozen):
 class Handoff(Frozen):
     findings: Findings
     plan: Plan
+    language: str = "en"
     headline: Prose
     titles: tuple[Prose, ...]  # of the problems that deserve more than a line
     questions: tuple[Prose, ...]

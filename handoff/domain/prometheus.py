@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from handoff.domain.base import Frozen, Instant, Labels, Span
+from handoff.domain.message import Message
 
 
 class Episode(NamedTuple):
@@ -53,7 +54,7 @@ class SloReading(Frozen):
     total_period: float | None = None
     error_ratio_hour: float | None = None
     covered_days: float | None = None  # how much of the period the store holds; None: all of it
-    problem: str | None = None  # a clause that says why nothing is known
+    problem: Message | None = None  # why nothing is known
     error_ratio_shift: float | None = None  # a mean over time, where there are no counts
     remaining: float | None = None  # the share of the budget that is left, as Sloth or Pyrra recorded it
     partial: bool = False  # the store said that a reply was incomplete

@@ -37,6 +37,13 @@ class Otherwise:
         return core.union_schema([handler(source), other], mode="left_to_right", custom_error_type="string_type")
 
 
+@dataclass(frozen=True)
+class Shortened:
+    """Rewrites what would be stored. A validator beside it must read the short form."""
+
+    rewrite: Writer
+
+
 class Stored:
     """A JSON object. An instance, as a default, stands for one with every key at its default."""
 
@@ -129,7 +136,9 @@ def _left_out(field: Field) -> Any:
 def _writer(annotation: Any) -> Writer:
     origin, parts = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
-        return _writer(parts[0])
+        whole = _writer(parts[0])
+        mark = next((mark for mark in parts[1:] if isinstance(mark, Shortened)), None)
+        return (lambda value: mark.rewrite(whole(value))) if mark else whole
     if Stored in getattr(annotation, "__mro__", ()):
         return lambda value: _stored_writer(annotation)(value)  # looked up late, because a route holds routes
     if not (inner := [writer for writer in map(_writer, parts) if writer is not _same]):

@@ -105,6 +105,7 @@ class RecordHead(Frozen):
     """A record without its evidence: all that history and reruns need, and much quicker to read."""
 
     format: int  # the one that it was written in
+    language: str = "en"  # of the draft, the headline, the titles and the questions
     window: Window
     character: Character
     headline: Prose

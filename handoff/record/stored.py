@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AwareDatetime as Time
 from pydantic import BeforeValidator
 
-from handoff.record.codec import Otherwise, Stored, StoredList
+from handoff.record.codec import Otherwise, Shortened, Stored, StoredList
 
 # A later release may store a word that this one does not know. It is read as the word that promises least.
 
@@ -57,6 +57,26 @@ class Subject(StoredList):
     namespace: str = ""
     kind: str = ""
     name: str = ""
+
+
+class Message(Stored):
+    code: str
+    values: dict[str, str] = {}
+    count: int | None = None
+    spans: tuple[Span, ...] = ()
+    parts: tuple[Message, ...] = ()
+
+
+def _coded(said: Any) -> Any:
+    """Format 1 stored English sentences, and a fixture still may."""
+    return {"code": "message.verbatim", "values": {"text": said}} if isinstance(said, str) else said
+
+
+def _bare(said: dict[str, Any]) -> Any:
+    return said["values"]["text"] if said["code"] == "message.verbatim" else said
+
+
+Said = Annotated[Message, BeforeValidator(_coded), Shortened(_bare)]
 
 
 # The shift
@@ -130,7 +150,7 @@ class SloReading(Stored):
     total_period: float | None = None
     error_ratio_hour: float | None = None
     covered_days: float | None = None
-    problem: str | None = None
+    problem: Said | None = None
     error_ratio_shift: float | None = None
     remaining: float | None = None
     partial: bool = False
@@ -414,6 +434,7 @@ class Gap(Stored):
     error: str
     server: str = ""
     partial: bool = False
+    message: Message | None = None
 
 
 class Layout(Stored):
@@ -458,7 +479,7 @@ class Evidence(Stored):
     runbooks: tuple[Runbook, ...] = ()
     engineers: dict[str, tuple[str, ...]] = {}
     gaps: tuple[Gap, ...] = ()
-    remarks: tuple[str, ...] = ()
+    remarks: tuple[Said, ...] = ()
     window: Window
     layout: Layout = Layout()
     policy: Policy = Policy()
@@ -530,7 +551,7 @@ class Budget(Stored):
     burn_rate: float | None = None
     basis: Basis
     runs_out_at: Time | None = None
-    remark: str = ""
+    remark: Said | None = None
 
 
 class Totals(Stored):
@@ -577,6 +598,7 @@ class Line(Stored):
 
 class RecordHead(Stored):
     format: int
+    language: str = "en"
     window: Window
     character: Character
     headline: Prose

@@ -8,11 +8,13 @@ from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
 from handoff.domain.errors import UsageError, describe
-from handoff.domain.evidence import Evidence, Gap
+from handoff.domain.evidence import Evidence
 from handoff.domain.handoff import Line
+from handoff.domain.message import Message
 from handoff.record import codec, stored
 from handoff.record.contents import Record, RecordHead
 from handoff.record.upgrade import FORMAT, LaterFormat, upgrade
+from handoff.words import messages
 
 _EVIDENCE = ',\n"evidence": '
 
@@ -61,8 +63,8 @@ def read_evidence(text: str) -> Evidence:
         raise UsageError(f"This is no record or fixture ({describe(error)})") from None
     gaps = record.evidence.gaps
     if record.truncated:
-        cut = f"Truncated: it holds a sample of the shift's {record.summary.totals.alerts:,} alerts"
-        gaps += (Gap(source="record", topic="history", error=cut, partial=True),)
+        cut = Message.of("trouble.record_truncated", count=record.summary.totals.alerts)
+        gaps += (messages.gap("record", "history", "Truncated", cut),)
     return record.evidence.model_copy(update={"memory": record.memory, "gaps": gaps})
 
 

@@ -13,11 +13,13 @@ from pydantic import ValidationError
 from handoff.config import Config
 from handoff.config.job import Job
 from handoff.domain.changes import told_apart
-from handoff.domain.errors import HandoffError, describe
+from handoff.domain.errors import HandoffError, SourceError, describe
 from handoff.domain.evidence import Collected, Evidence, Gap, Source, Topic
+from handoff.domain.message import Message
 from handoff.domain.shifts import Shift, Window
 from handoff.sources import runbooks
 from handoff.system.deadline import Deadline, in_background
+from handoff.words import messages
 
 log = logging.getLogger(__name__)
 
@@ -113,7 +115,7 @@ def _finish(source: Source, future: Future[Collected], deadline: Deadline, job: 
     try:
         reading = future.result(deadline.remaining)
     except Exception as error:  # whatever a server sends, the other sources still make a handoff
-        reading = Collected(gaps=(Gap(source=source.kind, topic=source.topic, error=explain(error, deadline)),))
+        reading = Collected(gaps=(explain(error, source, deadline),))
     gaps = reported(reading.gaps, source.server, job)
     reading = job.redactor.facts(reading)
     # The second read finds a history's server by this name.
@@ -124,18 +126,29 @@ def _finish(source: Source, future: Future[Collected], deadline: Deadline, job: 
 def reported(gaps: Iterable[Gap], server: str, job: Job) -> tuple[Gap, ...]:
     # Shortened only after redaction, which could not recognise half a credential.
     redacted = job.redactor.facts(tuple(gaps))
-    return tuple(gap.model_copy(update={"server": server, "error": gap.error[:_LONGEST_ERROR]}) for gap in redacted)
+    return tuple(_shortened(gap).model_copy(update={"server": server}) for gap in redacted)
 
 
-def explain(error: Exception, deadline: Deadline) -> str:
-    if isinstance(error, HandoffError):
-        return describe(error)
+def _shortened(gap: Gap) -> Gap:
+    message = gap.message and gap.message.shortened(_LONGEST_ERROR)
+    return gap.model_copy(update={"error": gap.error[:_LONGEST_ERROR], "message": message})
+
+
+def explain(error: Exception, source: Source, deadline: Deadline) -> Gap:
     if isinstance(error, TimeoutError):
-        return f"Timeout: no result within {deadline.seconds:g} s"
+        error = messages.failure("Timeout", Message.of("trouble.timeout", seconds=f"{deadline.seconds:g}"))
+    elif not isinstance(error, HandoffError):
+        error = messages.failure("BadReply", Message.of("trouble.bad_reply", detail=_fault(error)))
+    if isinstance(error, SourceError):
+        return Gap.of(error, source.kind, source.topic)
+    return Gap(source=source.kind, topic=source.topic, error=describe(error))
+
+
+def _fault(error: Exception) -> str:
     if isinstance(error, ValidationError):  # its own text quotes the input, cut in the middle
         problem = error.errors()[0]
-        return f"BadReply: the reply was not as documented ({'.'.join(map(str, problem['loc']))}: {problem['msg']})"
-    return f"BadReply: the reply was not as documented ({describe(error)})"
+        return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+    return describe(error)
 
 
 def _staff(shift: Shift, on_call: dict[str, tuple[str, ...]]) -> Shift:

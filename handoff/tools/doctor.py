@@ -18,7 +18,9 @@ from handoff.system.deadline import in_background
 from handoff.tools.scaffold.drift import check_workflows
 from handoff.tools.scaffold.team import read_team
 from handoff.tools.scaffold.workflows import command_line, installed
+from handoff.words import Clock
 from handoff.words.english import count
+from handoff.words.messages import worded
 
 _UNREACHABLE = ("ConnectError", "ConnectTimeout", "Timeout")
 _RECEIVERS: dict[Why, str] = {
@@ -77,14 +79,15 @@ def _sources(job: Job) -> Iterator[Check]:
             name = f"slo {planned.settings.name or planned.settings.kind}"
         else:
             name = f"{source.kind} {source.server}".strip()
-        problems = [f"{slo.name}: {slo.problem}" for slo in reading.slos if slo.problem]
+        problems = [f"{slo.name}: {worded(slo.problem)}" for slo in reading.slos if slo.problem]
         if reading.gaps:
             yield _gaps(job, name, reading.gaps)
         elif problems:
             remedy = "Try its queries in Prometheus, and check their labels."
             yield Check(name=name, status="warning", detail=f"{'; '.join(problems).rstrip('.')}.", remedy=remedy)
         else:
-            detail = " ".join([f"{_found(source.topic, reading, window, verdicts)}.", *reading.remarks])
+            remarks = (worded(remark, clock=Clock(window)) for remark in reading.remarks)
+            detail = " ".join([f"{_found(source.topic, reading, window, verdicts)}.", *remarks])
             yield Check(name=name, status="ok", detail=detail)
         if verdicts:
             yield _receivers(f"receivers {source.server}".strip(), verdicts)

@@ -293,7 +293,7 @@ def _about(findings: Findings, gaps: list[GapOut]) -> dict[str, Any]:
         "as_of": window.as_of,
         "live_at": window.now,
         "gaps": gaps,
-        "remarks": findings.remarks,
+        "remarks": report.remarks(findings),
     }
 
 

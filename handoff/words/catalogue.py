@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from functools import cache
 from gettext import c2py
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from handoff.domain.prose import Part, Piece, Prose, code, join, link, plain, prose, strong
-
-CATALOGUES = Path(__file__).parent / "catalogues"
+from handoff.system.languages import CATALOGUES, languages
 
 T = TypeVar("T")
 Value = Part | int
@@ -38,8 +36,9 @@ def load(language: str) -> Catalogue:
             (entry.string,) if isinstance(entry.string, str) else tuple(entry.string or ())
         )
         for entry in messages
-        if entry.id
+        if entry.id and not entry.fuzzy
     }
+    entries = {code: forms for code, forms in entries.items() if all(forms)}  # empty means not translated yet
     return Catalogue(entries, c2py(messages.plural_expr))
 
 
@@ -49,7 +48,8 @@ def _itself(part: Any) -> Part:
 
 class Words:
     def __init__(self, language: str = "en") -> None:
-        self.language = language
+        # A record may be in a language that only a later release has.
+        self.language = language if language == "en" or language in languages() else "en"
 
     def __call__(self, entry: str, /, **values: Value) -> Prose:
         """The entry with its values filled in. `count` chooses the plural form. Values are never read as markup."""
@@ -65,10 +65,19 @@ class Words:
         return plain(self(entry, **values))
 
     def pattern(self, entry: str, count: Value = None) -> str:
-        """The entry as the catalogue has it."""
+        """The entry as the catalogue has it. One that is not translated is English."""
         catalogue = load(self.language)
+        if entry not in catalogue.entries:
+            catalogue = load("en")
         forms = catalogue.entries[entry]
         return forms[catalogue.plural_form(count) if len(forms) > 1 and isinstance(count, int) else 0]
+
+    def has(self, entry: str) -> bool:
+        return entry in load("en").entries
+
+    def shift(self, name: str) -> str:
+        """`day shift`. A name that the catalogue does not know stays as the team spelled it."""
+        return self.text(f"shift.named.{name}" if self.has(f"shift.named.{name}") else "shift.other", name=name)
 
     def sentence(self, text: Prose) -> Prose:
         """Ends with a full stop, unless it has an end of its own, as a quotation may."""

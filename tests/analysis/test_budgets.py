@@ -5,6 +5,7 @@ import pytest
 from handoff.analysis.budgets import budgets
 from handoff.domain.evidence import Evidence
 from handoff.domain.prometheus import SloReading
+from handoff.words.messages import worded
 from tests.support.facts import at, window
 
 COUNTS = {"bad_shift": 600, "total_shift": 1e6, "bad_period": 30_000, "total_period": 60e6, "error_ratio_hour": 0.0}
@@ -41,7 +42,7 @@ def test_an_overspent_budget_is_negative():
 
 def test_a_shift_without_traffic_used_nothing_and_says_why():
     found = budget(bad_shift=0, total_shift=0, error_ratio_hour=None)
-    assert (found.consumed, found.burn_rate, found.remark) == (0, None, "no traffic")
+    assert (found.consumed, found.burn_rate, worded(found.remark)) == (0, None, "no traffic")
 
 
 def test_an_objective_of_a_hundred_percent_is_unknown():

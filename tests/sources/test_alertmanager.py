@@ -14,7 +14,7 @@ from handoff import analysis
 from handoff.domain.alertmanager import Period
 from handoff.domain.evidence import Evidence
 from tests.support.alertmanager import collect, post_silence, wire_silence
-from tests.support.facts import at
+from tests.support.facts import at, remarks_of
 from tests.support.servers import Alertmanager, free_port, wait_for
 
 NOW = at("19:30")
@@ -88,7 +88,7 @@ def test_only_what_a_handoff_uses_is_kept(fake, caplog):
     assert alert.annotations == {"summary": "a is down", "description": "refused", "runbook_url": "https://r.example"}
     assert alert.generator_url == "https://p.example/graph?g0.expr=up&g0.tab=1"
     assert alert.starts_at == at("10:00:00.123")
-    assert (evidence.gaps, evidence.remarks) == ((), ())
+    assert (evidence.gaps, remarks_of(evidence)) == ((), ())
     assert "s3cr3t" not in evidence.model_dump_json() + caplog.text
 
 
@@ -204,7 +204,7 @@ def test_an_empty_list_in_a_time_interval_never_holds_and_an_empty_entry_is_unkn
 
 
 def test_a_misspelt_paging_receiver_is_pointed_out(fake):
-    assert analysed(fake, settings='paging_receivers = ["pagre"]').remarks == (
+    assert remarks_of(analysed(fake, settings='paging_receivers = ["pagre"]')) == (
         "Alertmanager routes nothing to pagre: check paging_receivers.",
     )
 
@@ -212,7 +212,7 @@ def test_a_misspelt_paging_receiver_is_pointed_out(fake):
 def test_a_restart_is_a_remark_and_no_gap(fake):
     fake.replies["status"]["uptime"] = at("19:28").isoformat()
     found = analysed(fake)
-    assert (found.remarks, found.gaps) == (
+    assert (remarks_of(found), found.gaps) == (
         ("Alertmanager just restarted and may lack alerts.",),
         (),
     )

@@ -4,6 +4,7 @@ import pytest
 
 from handoff.sources.deploys import file
 from tests.support.changes import Static, collect, errors, told
+from tests.support.facts import remarks_of
 
 CSV = """\
 app,version,deployed_at,author
@@ -182,9 +183,9 @@ def test_staging_is_left_out_with_a_remark_unless_the_config_chooses(read):
     log = "app,version,time,env\na,1,2026-03-02 10:00,prod\na,2,2026-03-02 11:00,staging\na,3,2026-03-02 12:00,prod"
     found = read(log)
     assert told(found) == ["12:00 a 1>3 deployed", "10:00 a 1 deployed"]
-    assert found.remarks == ("Left out as not production: 1 deploy to staging.",)
+    assert remarks_of(found) == ("Left out as not production: 1 deploy to staging.",)
     chosen = read(log, 'environments = ["stag*"]')
-    assert (told(chosen), chosen.remarks) == (["11:00 a 2 deployed"], ())
+    assert (told(chosen), remarks_of(chosen)) == (["11:00 a 2 deployed"], ())
 
 
 def test_a_log_is_fetched_from_an_address_with_its_token(tmp_path, httpserver):

@@ -5,7 +5,7 @@ import pytest
 from handoff.sources import github_rest
 from handoff.sources.deploys import github as deploys_github
 from tests.support.changes import GitHub, collect, errors, job_of, reply, told
-from tests.support.facts import at
+from tests.support.facts import at, remarks_of
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_a_deployment_that_waited_days_for_approval_counts_when_it_ran(github, r
 def test_a_deployment_that_is_under_way_is_a_remark(github, read):
     github.deploy("v2", at("19:20"), ("in_progress", at("19:21")), ("success", at("19:40")))
     found = read()
-    assert (found.deploys, found.remarks) == ((), ("The deploy of checkout v2 has not reported an outcome yet.",))
+    assert (found.deploys, remarks_of(found)) == ((), ("The deploy of checkout v2 has not reported an outcome yet.",))
 
 
 def test_previews_and_staging_are_left_out_unless_asked_for(github, read):
@@ -57,7 +57,7 @@ def test_previews_and_staging_are_left_out_unless_asked_for(github, read):
     succeed(github, "v3", at("12:00"), environment="pr-7", transient_environment=True)
     found = read()
     assert told(found) == ["10:00 checkout v1 deployed"]
-    assert found.remarks == ("Left out as not production: 2 deploys to pr-7, staging.",)
+    assert remarks_of(found) == ("Left out as not production: 2 deploys to pr-7, staging.",)
     assert told(read('environments = ["staging"]')) == ["11:00 checkout v2 deployed"]
     assert told(read('environments = ["pr-*"]')) == ["12:00 checkout v3 deployed"]
 

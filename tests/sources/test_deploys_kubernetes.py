@@ -7,7 +7,7 @@ import pytest
 from handoff.sources.deploys import kubernetes
 from handoff.sources.deploys.kubernetes.images import Build, Image
 from tests.support.changes import collect, errors, told
-from tests.support.facts import at
+from tests.support.facts import at, remarks_of
 from tests.support.kubernetes import Cluster
 from tests.support.remote_write import gauge, write
 from tests.support.servers import Prometheus, VictoriaMetrics, free_port
@@ -149,7 +149,7 @@ def test_each_cluster_and_namespace_has_its_own_deploy_even_if_it_is_called_stag
     found = read(store.url, keys='apps = ["rolling"]')
     assert places(found) == ["eu shop/rolling 1.9", "staging search/rolling 1.8", "staging shop/rolling 1.8"]
     assert [deploy.deployed_at for deploy in found.deploys] == [at("12:00"), at("11:59:43"), at("11:59:43")]
-    assert (len({deploy.id for deploy in found.deploys}), found.remarks) == (3, ())
+    assert (len({deploy.id for deploy in found.deploys}), remarks_of(found)) == (3, ())
 
 
 @pytest.mark.parametrize(

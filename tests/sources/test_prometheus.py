@@ -6,7 +6,7 @@ import pytest
 
 from handoff.domain.prometheus import Episode
 from handoff.domain.shifts import Rota, Slot
-from tests.support.facts import at, window
+from tests.support.facts import at, remarks_of, window
 from tests.support.remote_write import alert, gauge, series, write
 from tests.support.servers import Prometheus, VictoriaMetrics
 from tests.support.store_proxy import StoreProxy, collect, success
@@ -301,7 +301,7 @@ def test_a_server_that_just_started_earns_a_remark_and_no_gap(prometheus):
     with StoreProxy(prometheus, started) as proxy:
         evidence = collect(proxy, window(NOW))
     assert evidence.gaps == ()
-    assert evidence.remarks == ("Prometheus restarted at 19:27.",)
+    assert remarks_of(evidence) == ("Prometheus restarted at 19:27.",)
 
 
 def test_a_server_that_lost_its_storage_mid_shift_is_a_gap(tmp_path):
@@ -313,7 +313,7 @@ def test_a_server_that_lost_its_storage_mid_shift_is_a_gap(tmp_path):
         (gap,) = collect(proxy, window(NOW)).gaps
         imported = collect(server, window(NOW))
     assert "7 h (08:00–15:00)" in gap.error
-    assert (imported.gaps, imported.remarks) == ((), ("Prometheus holds no scrapes for 7 h (08:00–15:00).",))
+    assert (imported.gaps, remarks_of(imported)) == ((), ("Prometheus holds no scrapes for 7 h (08:00–15:00).",))
 
 
 def test_victoriametrics_gives_the_same_alerts(prometheus, day, tmp_path):
@@ -425,7 +425,7 @@ def test_a_pair_that_restarted_together_earns_one_remark(prometheus):
 
     with StoreProxy(prometheus, started) as proxy:
         evidence = collect(proxy, window(NOW), f'[[prometheus]]\nurl = "{proxy.url}"')
-    assert evidence.remarks == ("Prometheus restarted at 19:27.",)
+    assert remarks_of(evidence) == ("Prometheus restarted at 19:27.",)
 
 
 def test_with_no_alertmanager_to_ask_samples_that_just_stopped_are_no_recovery(prometheus):

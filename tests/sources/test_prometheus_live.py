@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from handoff import analysis
 from handoff.domain.shifts import Shift, Window
+from tests.support.facts import remarks_of
 from tests.support.remote_write import series, write
 from tests.support.servers import Alertmanager, Prometheus, VictoriaMetrics, Vmalert, wait_for
 from tests.support.store_proxy import collect
@@ -46,7 +47,7 @@ def test_a_restart_in_the_middle_of_an_alert_is_one_episode_and_a_gap(tmp_path):
     (gap,) = evidence.gaps
     assert (gap.topic, gap.partial) == ("history", True)
     assert gap.error.startswith("Blind: ") and "it restarted" in gap.error
-    assert "restarted at" in evidence.remarks[0]
+    assert "restarted at" in remarks_of(evidence)[0]
 
 
 def test_a_rule_that_starts_to_fail_has_not_recovered(tmp_path):

@@ -6,6 +6,7 @@ from math import nan
 import pytest
 
 from handoff.analysis.budgets import budgets
+from handoff.words.messages import worded
 from tests.support.facts import at, window
 from tests.support.remote_write import counter, gauge, write
 from tests.support.servers import Prometheus, VictoriaMetrics
@@ -84,7 +85,7 @@ def budget(store, config):
 
 def test_the_budget_is_the_shifts_errors_over_what_the_period_allows(store):
     found = budget(store, slo("steady"))
-    assert (found.basis, found.remark) == ("measured", "")
+    assert (found.basis, worded(found.remark)) == ("measured", "")
     assert found.consumed == pytest.approx(0.01, rel=0.02)
     assert found.remaining == pytest.approx(0.79, rel=0.01)
     assert found.burn_rate == pytest.approx(7.2, rel=0.01)
@@ -99,7 +100,7 @@ def test_errors_are_weighted_by_events_not_by_time(store):
 
 def test_a_store_that_holds_less_than_the_period_gives_an_estimate(store):
     found = budget(store, slo("uneven"))
-    assert (found.basis, found.remark) == ("estimated", "only 12 h stored")
+    assert (found.basis, worded(found.remark)) == ("estimated", "only 12 h stored")
     assert found.consumed == pytest.approx(600 / (0.001 * 2_181_600 * 60), rel=0.01)
 
 
@@ -114,8 +115,8 @@ def test_an_error_counter_that_is_born_above_zero_is_counted(store):
 
 def test_no_traffic_and_no_data_are_told_apart(store):
     idle, missing = budgets(read(store, slo("idle") + slo("missing")))
-    assert (idle.consumed, idle.burn_rate, idle.remark) == (None, None, "no traffic")
-    assert (missing.consumed, missing.basis, missing.remark) == (
+    assert (idle.consumed, idle.burn_rate, worded(idle.remark)) == (None, None, "no traffic")
+    assert (missing.consumed, missing.basis, worded(missing.remark)) == (
         None,
         "unknown",
         "the total-events query matched nothing",
@@ -130,14 +131,14 @@ def test_good_events_give_the_bad_ones(store):
 def test_a_good_query_that_matches_nothing_is_unknown(store):
     found = budget(store, slo("clean", """good = 'latency_bucket{le="1"}'"""))
     assert (found.consumed, found.remaining, found.basis) == (None, None, "unknown")
-    assert found.remark == "the good-events query matched nothing"
+    assert worded(found.remark) == "the good-events query matched nothing"
 
 
 def test_good_events_that_begin_or_end_early_do_not_become_errors(store):
     young = budget(store, slo("clean", """good = 'latency_bucket{le="2.0"}'"""))
     assert (young.consumed, young.remaining) == (pytest.approx(1 / 60, rel=0.01), None)
     ended = budget(store, slo("clean", """good = 'latency_bucket{le="2"}'"""))
-    assert (ended.basis, ended.remark) == ("unknown", "the good-events query matched only part of this shift")
+    assert (ended.basis, worded(ended.remark)) == ("unknown", "the good-events query matched only part of this shift")
 
 
 def test_sloth_gives_an_estimate_that_one_nan_does_not_spoil(store):
@@ -202,11 +203,11 @@ def test_victoriametrics_gives_the_same_budgets(store, tmp_path):
         write(victoria, *past())
         theirs = budgets(read(victoria, config))
     for their, our in zip(theirs, budgets(read(store, config)), strict=True):
-        assert (their.name, their.basis, their.remark) == (our.name, our.basis, our.remark)
+        assert (their.name, their.basis, worded(their.remark)) == (our.name, our.basis, worded(our.remark))
         for one, other in ((their.consumed, our.consumed), (their.remaining, our.remaining)):
             assert one == (other and pytest.approx(other, rel=0.02))
 
 
 def test_counters_that_stop_mid_shift_are_no_measured_zero(store):
     found = budget(store, slo("stopped"))
-    assert (found.basis, found.remark, found.burn_rate) == ("estimated", "some data is missing", None)
+    assert (found.basis, worded(found.remark), found.burn_rate) == ("estimated", "some data is missing", None)

@@ -13,6 +13,8 @@ from handoff.domain.matchers import parse_matchers
 from handoff.domain.memory import Carried
 from handoff.domain.prometheus import AlertHistory, AlertSeries, Episode
 from handoff.domain.shifts import Rota, Slot
+from handoff.words import Clock
+from handoff.words.messages import worded
 
 ROTA = Rota(
     slots=(
@@ -97,3 +99,8 @@ def handoff_of(shift_evidence):
 
 def record_of(shift_evidence):
     return build_record(handoff_of(shift_evidence), shift_evidence, Carried())
+
+
+def remarks_of(found):
+    """In English. `found` is evidence, findings, or what one source collected."""
+    return tuple(worded(remark, clock=Clock(getattr(found, "window", None) or window())) for remark in found.remarks)

@@ -26,7 +26,7 @@ def row(say: Phrases, budget: Budget) -> BudgetRow:
     objective = say.text("number.percent", number=say.number(budget.objective, "g"))
     target = say.text("budget.target", objective=objective, days=days, count=1 if budget.period_days == 1 else 2)
     used = None if budget.consumed is None else say.percent(budget.consumed)
-    remark = one_line(budget.remark, 200)
+    remark = say.reported(budget.remark, 200)
     basis = (
         plain(say.aside(say(f"budget.basis.{budget.basis}"), remark)) if used else remark or say.text("budget.no_data")
     )

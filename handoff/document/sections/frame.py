@@ -4,23 +4,16 @@ from collections.abc import Iterable
 from datetime import date, timedelta
 from typing import get_args
 
-from handoff.document.phrases import Phrases, value
+from handoff.document.phrases import Phrases, source_name, trouble, value
 from handoff.domain.evidence import Gap, Topic
 from handoff.domain.plan import Plan
 from handoff.domain.prose import Prose, join, link, plain, prose
-from handoff.domain.text import one_line
 from handoff.words.clock import long_date, weekday
 
 _OPTIONAL = ("rota", "runbooks", "memory", "context")
 _MOST_GAPS = 8
 # The usual overlap is the lead time, and is not worth a line.
 _LONG_LOOK_BACK = timedelta(hours=2)
-_BRANDS = {"github": "GitHub", "pagerduty": "PagerDuty", "argocd": "Argo CD"}
-
-
-def source_name(gap: Gap) -> str:
-    kind = " ".join(_BRANDS.get(word, word) for word in gap.source.split(" "))
-    return " ".join(filter(None, (kind[:1].upper() + kind[1:], value(gap.server))))
 
 
 def topics(say: Phrases, missing: Iterable[Topic]) -> list[Prose]:
@@ -34,7 +27,7 @@ def title(say: Phrases) -> str:
     day = long_date(shift.id.day, say.words)
     if shift.name == "shift":
         return say.text("title.day", owner=owner, day=day)
-    return say.text("title.shift", owner=owner, day=day, shift=shift.name)
+    return say.text("title.shift", owner=owner, day=day, shift=say.shift(shift.name))
 
 
 def when(say: Phrases) -> Prose:
@@ -76,7 +69,7 @@ def currency(say: Phrases) -> Prose:
 def gaps(say: Phrases) -> list[Prose]:
     alike: dict[tuple[str, str, bool], list[Gap]] = {}
     for gap in sorted(say.findings.gaps, key=lambda gap: gap.partial):
-        alike.setdefault((source_name(gap), gap.error, gap.partial), []).append(gap)
+        alike.setdefault((source_name(say, gap), gap.error, gap.partial), []).append(gap)
     lines = [_gap(say, same) for same in alike.values()]
     if len(lines) > _MOST_GAPS:
         others = say.listing([*dict.fromkeys(source for source, _, _ in list(alike)[_MOST_GAPS:])])
@@ -88,7 +81,7 @@ def gaps(say: Phrases) -> list[Prose]:
 
 def _gap(say: Phrases, same: list[Gap]) -> Prose:
     gap = same[0]
-    source, error = source_name(gap), one_line(gap.error)
+    source, error = source_name(say, gap), trouble(say, say.clock, gap)
     if gap.partial:
         return say("gap.partial", source=source, error=error)
     missing = say.listing(topics(say, (gap.topic for gap in same)))
@@ -103,7 +96,7 @@ def remarks(say: Phrases) -> list[Prose]:
         lines.append(say("remark.late", delay=say.duration(window.now - window.shift.end)))
     if window.shift.start - window.since > _LONG_LOOK_BACK:
         lines.append(say("remark.look_back", time=say.at(window.since)))
-    lines += [prose(one_line(remark, 300)) for remark in say.findings.remarks[:5]]
+    lines += [prose(say.reported(remark, 300)) for remark in say.findings.remarks[:5]]
     if memory.overdue:
         links = [link(late.shift, say.handoff_url(late.shift, late.url)) for late in memory.overdue]
         lines.append(say("remark.unreviewed", handoffs=say.listing(links, most=5)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from handoff.document.phrases import Phrases, name
+from handoff.document.phrases import Phrases, name, source_name
 from handoff.document.sections import frame, outlook, readings
 from handoff.document.sections.coming_up import page_time
 from handoff.domain.findings import Problem
@@ -120,7 +120,7 @@ def _blind(say: Phrases, *, is_all: bool = False) -> Prose:
     if not gaps:
         return ()
     kinds = {"partial" if gap.partial else "empty" if gap.is_empty else "unread" for gap in gaps}
-    sources = say.listing([*dict.fromkeys(map(frame.source_name, gaps))], most=2)
+    sources = say.listing([*dict.fromkeys(source_name(say, gap) for gap in gaps)], most=2)
     failure = say(f"headline.blind.{kinds.pop() if len(kinds) == 1 else 'mixed'}", sources=sources)
     if not is_all:
         return say.sentence(failure)

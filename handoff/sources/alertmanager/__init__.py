@@ -25,13 +25,15 @@ from handoff.domain.alertmanager import (
     Silence,
     without_label_dump,
 )
-from handoff.domain.errors import SourceError, describe
+from handoff.domain.errors import SourceError
 from handoff.domain.evidence import Collected, Gap
 from handoff.domain.matchers import Matcher, Operator
+from handoff.domain.message import Message
 from handoff.domain.shifts import Window
 from handoff.sources.alertmanager.routing import parse_routing
 from handoff.system.deadline import in_background
 from handoff.system.http import Http
+from handoff.words import messages
 
 T = TypeVar("T")
 W = TypeVar("W", bound="_Wire")
@@ -116,25 +118,22 @@ class _Parts:
         self.gaps: list[Gap] = []
         self.failures: list[SourceError] = []
 
-    def attempt(self, consequence: str, work: Callable[[], T]) -> T | None:
+    def attempt(self, lost: Message, work: Callable[[], T]) -> T | None:
         try:
             return work()
         except SourceError as error:
             self.failures.append(error)
-            # First what is lost: a long reply is cut off at the end.
-            self._gap(describe(error).replace(": ", f": {consequence}: ", 1))
+            self.gaps.append(messages.costing(Gap.of(error, "alertmanager", "live", partial=True), lost))
             return None
 
     def entries(self, reply: Future[Any], shape: type[W], what: str) -> tuple[list[W], bool]:
         """The entries of a list that are as documented, and whether all of them are."""
-        raw = self.attempt(f"{what} could not be read", lambda: _as_list(reply.result()))
+        raw = self.attempt(Message.of(f"lost.list.{what}"), lambda: _as_list(reply.result()))
         sound = [entry for item in raw or () if (entry := _parsed(shape, item))]
         if raw and len(sound) < len(raw):
-            self._gap(f"BadReply: {len(raw) - len(sound)} of {len(raw)} {what} were not as documented")
+            odd = Message.of(f"trouble.odd.{what}", count=len(raw) - len(sound), total=str(len(raw)))
+            self.gaps.append(messages.gap("alertmanager", "live", "BadReply", odd))
         return sound, raw is not None and len(sound) == len(raw)
-
-    def _gap(self, error: str) -> None:
-        self.gaps.append(Gap(source="alertmanager", topic="live", error=error, partial=True))
 
 
 def read(settings: AlertmanagerSettings, window: Window, job: Job) -> Collected:
@@ -144,13 +143,13 @@ def read(settings: AlertmanagerSettings, window: Window, job: Job) -> Collected:
         replies = {
             name: in_background(partial(http.get_json, f"/api/v2/{name}")) for name in ("alerts", "silences", "status")
         }
-        alerts, alerts_read = parts.entries(replies["alerts"], _Alert, "live alerts")
+        alerts, alerts_read = parts.entries(replies["alerts"], _Alert, "alerts")
         silences, _ = parts.entries(replies["silences"], _Silence, "silences")
         withheld = _is_withheld(replies["status"], settings)
         routing = None
         if not withheld:
             routing = parts.attempt(
-                "routing is unknown", lambda: parse_routing(replies["status"].result(), settings.paging_receivers)
+                Message.of("lost.routing"), lambda: parse_routing(replies["status"].result(), settings.paging_receivers)
             )
         if len(parts.failures) + withheld == len(replies):
             raise parts.failures[0]
@@ -158,7 +157,7 @@ def read(settings: AlertmanagerSettings, window: Window, job: Job) -> Collected:
         # From 0.28 `/alerts` has mutedBy and leaves it empty. Only `/alerts/groups` fills it in.
         if any(alert.status.muted_by is not None for alert in alerts):
             reply = in_background(partial(http.get_json, "/api/v2/alerts/groups"))
-            groups, _ = parts.entries(reply, _Group, "alert groups")
+            groups, _ = parts.entries(reply, _Group, "groups")
     status = None if replies["status"].exception() else _parsed(_Uptime, replies["status"].result())
     state = AlertmanagerState(
         server=settings.name,
@@ -271,15 +270,15 @@ def _link(address: str, silence_id: str) -> str:
 
 def _remarks(
     state: AlertmanagerState, settings: AlertmanagerSettings, window: Window, withheld: bool
-) -> tuple[str, ...]:
+) -> tuple[Message, ...]:
     server = f"Alertmanager {settings.name}".strip()
     remarks = []
     if state.just_restarted(window.now):
-        remarks.append(f"{server} just restarted and may lack alerts.")
+        remarks.append(Message.of("remark.just_restarted", server=server))
     if withheld and settings.paging_receivers is None:
-        remarks.append(f"{server} does not show its routes to this token: set paging_receivers to tell what pages.")
+        remarks.append(Message.of("remark.routes_withheld", server=server))
     if unused := _unused_receivers(state, settings.paging_receivers or ()):
-        remarks.append(f"{server} routes nothing to {', '.join(unused)}: check paging_receivers.")
+        remarks.append(Message.of("remark.unused_receivers", server=server, names=", ".join(unused)))
     return tuple(remarks)
 
 

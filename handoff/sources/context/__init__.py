@@ -11,28 +11,32 @@ from handoff.config.job import Job
 from handoff.config.prometheus import PrometheusSettings
 from handoff.domain.context import Context
 from handoff.domain.errors import SourceError
-from handoff.domain.evidence import Evidence, Gap
+from handoff.domain.evidence import Evidence, Gap, Source
+from handoff.domain.message import Message
 from handoff.sources import explain, plan, reported
 from handoff.sources.context import outlook, topology, week
 from handoff.sources.context.unfinished import Unfinished
 from handoff.sources.prometheus.promql import RAW_RESOLUTION, Store
 from handoff.system.deadline import Deadline, in_background
 from handoff.system.http import Http
+from handoff.words import messages
 
 log = logging.getLogger(__name__)
 
 TIME_LIMIT = timedelta(seconds=8)
 _GRACE_SECONDS = 1
+_SOURCE = Source(kind="prometheus", topic="context")
 
 Question = Callable[[Store, Inquiry], Context]
 
 # Each fills its own part of `Context`, beside the others. One that fails costs nothing of theirs.
+# The catalogue says what each is called, under "question.".
 QUESTIONS: dict[str, Question] = {
-    "what runs where": topology.read,
-    "the last week": week.read,
-    "the outlook": outlook.read,
+    "topology": topology.read,
+    "week": week.read,
+    "outlook": outlook.read,
 }
-_WITHOUT_ALERTS = ("the outlook",)
+_WITHOUT_ALERTS = ("outlook",)
 
 
 def add_context(job: Job, evidence: Evidence, inquiries: Sequence[Inquiry]) -> Evidence:
@@ -50,11 +54,10 @@ def add_context(job: Job, evidence: Evidence, inquiries: Sequence[Inquiry]) -> E
     answers, gaps = [], list(evidence.gaps)
     for inquiry, futures in zip(inquiries, started, strict=True):
         log.info("Asking prometheus %s about this shift's alerts", inquiry.server)
-        found, errors = _finish(futures, deadline)
+        found, failures = _finish(futures, deadline)
         answers += found
         # A store that warns of every reply has said so in the first read.
         told = {gap.error for gap in evidence.gaps if gap.server == inquiry.server}
-        failures = (Gap(source="prometheus", topic="context", error=error, partial=True) for error in errors)
         gaps += [gap for gap in reported(failures, inquiry.server, job) if gap.error not in told][:1]
     return evidence.model_copy(update={"context": job.redactor.facts(_together(answers)), "gaps": tuple(gaps)})
 
@@ -70,23 +73,29 @@ def _ask(question: Question, settings: PrometheusSettings, inquiry: Inquiry) -> 
 
 def _finish(
     futures: dict[str, Future[tuple[Context, tuple[Gap, ...]]]], deadline: Deadline
-) -> tuple[list[Context], list[str]]:
-    answers, warnings, failures = [], [], {}
+) -> tuple[list[Context], list[Gap]]:
+    answers: list[Context] = []
+    failures: dict[str, Gap] = {}
+    warnings: list[Gap] = []
     for name, future in futures.items():
         try:
             answer, gaps = future.result(deadline.remaining)
         except Unfinished as half:
             answers.append(half.found)
-            failures[f"part of {name}"] = explain(half.cause, deadline)
+            failures[f"part_of.{name}"] = explain(half.cause, _SOURCE, deadline)
         except Exception as error:  # whatever a store sends, the handoff is written
             # The usual advice, a longer timeout, would not help here.
             is_late = isinstance(error, SourceError) and error.kind == "Timeout"
-            failures[name] = "Timeout: the store did not answer in time" if is_late else explain(error, deadline)
+            cause = messages.failure("Timeout", Message.of("trouble.store_late")) if is_late else error
+            failures[name] = explain(cause, _SOURCE, deadline)
         else:
             answers.append(answer)
-            warnings += [gap.error for gap in gaps]
-    lost = f": {' and '.join(failures)} could not be read: "
-    return answers, [*(error.replace(": ", lost, 1) for error in failures.values()), *warnings]
+            warnings += gaps
+    lost = Message.of("lost.context", *(Message.of(f"question.{name}") for name in failures))
+    return answers, [
+        *(messages.costing(gap.model_copy(update={"partial": True}), lost) for gap in failures.values()),
+        *warnings,
+    ]
 
 
 def _together(answers: Sequence[Context]) -> Context:

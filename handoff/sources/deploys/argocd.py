@@ -14,10 +14,12 @@ from handoff.config.changes import DeploySettings
 from handoff.config.job import Job
 from handoff.domain.base import Frozen, Instant
 from handoff.domain.errors import SourceError
-from handoff.domain.evidence import Collected, Gap
+from handoff.domain.evidence import Collected
+from handoff.domain.message import Message
 from handoff.domain.shifts import Window
 from handoff.sources.deploys.sequence import Event, named, reach, reading, short_revision
 from handoff.system.http import Http
+from handoff.words import messages
 
 _DEFAULT_HISTORY_LIMIT = 10
 
@@ -102,22 +104,15 @@ def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
             applications.append(_Application.model_validate(item))
         except ValidationError as error:
             where = ".".join(map(str, error.errors()[0]["loc"]))
-            errors = [f"BadReply: application {number} of the list is not as documented ({where})"]
+            errors = [("BadReply", Message.of("trouble.odd_application", count=number, detail=where))]
     ours = [application for application in applications if named(application.metadata.name, settings.apps)]
     if not (ours or errors):
         # Argo CD answers a token that may read nothing with an empty list.
-        raise SourceError(
-            "NoData",
-            "Argo CD lists no such application",
-            remedy="Check apps, projects and selector, and that the token may get applications.",
-        )
+        raise messages.failure("NoData", Message.of("trouble.no_application"))
     if cut := [application.metadata.name for application in ours if _is_cut(application, reach(window).start)]:
-        errors.append(
-            f"Truncated: the history of {', '.join(cut[:5])}{' and others' if len(cut) > 5 else ''} is full and does "
-            "not reach back over the shift, so earlier deploys may be missing. Raise spec.revisionHistoryLimit."
-        )
+        errors.append(("Truncated", Message.of("trouble.short_history", messages.some(cut, 5))))
     events = (event for application in ours for event in _events(application, settings.url or ""))
-    gaps = (Gap(source="argocd deploys", topic="deploys", error=error, partial=bool(ours)) for error in errors)
+    gaps = (messages.gap("argocd deploys", "deploys", kind, message, partial=bool(ours)) for kind, message in errors)
     return reading(events, settings, window, gaps)
 
 

@@ -9,13 +9,15 @@ from handoff.config.job import Job
 from handoff.domain.base import Span
 from handoff.domain.changes import Outcome
 from handoff.domain.errors import SourceError
-from handoff.domain.evidence import Collected, Gap
+from handoff.domain.evidence import Collected
+from handoff.domain.message import Message
 from handoff.domain.shifts import Window
 from handoff.sources.deploys.rows import LogRow, rows
 from handoff.sources.deploys.sequence import Event, counts, named, reach, reading
 from handoff.sources.deploys.times import BadTime, NoTimeOfDay, evident_order, parse_time
 from handoff.system.http import Http
 from handoff.system.textfile import decode, read_text
+from handoff.words import messages
 
 MAX_LOG_BYTES = 32 * 2**20
 MAX_CELL_LENGTH = 300
@@ -38,11 +40,11 @@ def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
     log = _Log(settings, ZoneInfo(settings.timezone or job.config.timezone), order, reach(window))
     for row in table:
         log.add(row)
-    errors = [f"BadRow: {name} {problem}" for problem in log.problems[:_NAMED_PROBLEMS]]
-    if more := len(log.problems) - len(errors):
-        errors.append(f"BadRow: {name} has {more:,} more that could not be read")
+    said = [Message.of("trouble.bad_row", log=name, problem=problem) for problem in log.problems[:_NAMED_PROBLEMS]]
+    if more := len(log.problems) - len(said):
+        said.append(Message.of("trouble.more_bad_rows", log=name, count=more))
     partial = len(log.problems) < len(table)
-    gaps = (Gap(source="deploys file", topic="deploys", error=error, partial=partial) for error in errors)
+    gaps = (messages.gap("deploys file", "deploys", "BadRow", message, partial=partial) for message in said)
     return reading(log.events, settings, window, gaps)
 
 

@@ -9,11 +9,13 @@ from handoff.config.changes import DeploySettings
 from handoff.config.job import Job
 from handoff.domain.base import Frozen, Instant, Span
 from handoff.domain.changes import Outcome
-from handoff.domain.errors import SourceError, describe
+from handoff.domain.errors import SourceError
 from handoff.domain.evidence import Collected, Gap
+from handoff.domain.message import Message
 from handoff.domain.shifts import Window
 from handoff.sources.deploys.sequence import Event, counts, left_out, named, reach, reading
 from handoff.sources.github_rest import Repository, User
+from handoff.words import messages
 
 MAX_STATUS_REQUESTS = 200
 # Read beyond the window: they tell the previous version, and one may have waited long for its approval.
@@ -49,6 +51,7 @@ class _Status(Frozen):
 def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
     repository = Repository(settings, job, "deployments")
     deployments = _Deployments(repository, settings, reach(window))
+    gaps = []
     with repository.http:
         for step in (deployments.read_list, deployments.read_outcomes):
             try:
@@ -56,8 +59,7 @@ def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
             except SourceError as error:
                 if not deployments.listed:
                     raise
-                deployments.errors.append(describe(error))
-    gaps = (Gap(source="github deploys", topic="deploys", error=error, partial=True) for error in deployments.errors)
+                gaps.append(Gap.of(error, "github deploys", "deploys", partial=True))
     return reading(deployments.events, settings, window, gaps, deployments.remarks())
 
 
@@ -70,7 +72,6 @@ class _Deployments:
         self._unfinished: list[_Deployment] = []
         self.listed: dict[int, _Deployment] = {}
         self.events: list[Event] = []
-        self.errors: list[str] = []
 
     def read_list(self) -> None:
         names = self._settings.environments
@@ -98,19 +99,16 @@ class _Deployments:
             if wanted and self._read_outcome(deployment) == "deployed":
                 lacking.discard(place)
 
-    def remarks(self) -> Iterator[str]:
+    def remarks(self) -> Iterator[Message]:
         for deployment in self._unfinished[:3]:
-            yield f"The deploy of {self._app(deployment)} {deployment.version} has not reported an outcome yet."
+            yield Message.of("remark.no_outcome", app=self._app(deployment), version=deployment.version)
         dropped = (d for d in self._of_our_apps() if d.created_at >= self._span.start and not self._counts(d))
         yield from left_out((deployment.environment for deployment in dropped), self._settings)
 
     def _read_outcome(self, deployment: _Deployment) -> Outcome | None:
         if (requests := self._requests + 1) > MAX_STATUS_REQUESTS:
-            raise SourceError(
-                "TooMany",
-                f"only the newest {MAX_STATUS_REQUESTS} deployments of {self._repository.name} were read",
-                remedy="Narrow them with environments.",
-            )
+            cut = Message.of("trouble.many_deployments", count=MAX_STATUS_REQUESTS, repository=self._repository.name)
+            raise messages.failure("TooMany", cut)
         self._requests = requests
         statuses = self._repository.each(_Status, f"deployments/{deployment.id}/statuses")
         known = sorted((s for s in statuses if s.created_at <= self._span.end), key=lambda s: (s.created_at, s.id))

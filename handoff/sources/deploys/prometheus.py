@@ -9,13 +9,15 @@ from math import inf
 from handoff.config.changes import DeploySettings
 from handoff.config.connection import Connection
 from handoff.config.job import Job
-from handoff.domain.errors import SourceError, describe
+from handoff.domain.errors import SourceError
 from handoff.domain.evidence import Collected, Gap, Policy
+from handoff.domain.message import Message
 from handoff.domain.shifts import Window
 from handoff.sources.deploys.sequence import Event, named, reach, reading, short_revision
 from handoff.sources.prometheus.promql import Store
 from handoff.sources.prometheus.status import read_external_labels
 from handoff.system.http import Http
+from handoff.words import messages
 
 # A version that is away for less than this many seconds was restarting.
 _RESTART = 300
@@ -50,24 +52,22 @@ class _Version:
 def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
     servers: list[Connection] = [settings.at(settings.url)] if settings.url else list(job.config.prometheus)
     apps: dict[Place, list[_Version]] = {}
-    errors = []
+    failures: list[Gap] = []
     for server in servers:
         try:
             with Http(server) as http:
                 store = Store(http)
                 apps |= _new(_versions(store, settings, window, job.config.policy), apps)
-            errors += [gap.error for gap in store.partial_gaps("deploys")]
+            failures += store.partial_gaps("deploys")
         except SourceError as error:
-            errors.append(describe(error))
-    if not (apps or errors):
-        raise SourceError(
-            "NoData",
-            f"{settings.metric} has no series for these apps with {settings.app_label} and {settings.version_label}",
-            remedy="Check metric, app_label, version_label and apps.",
-        )
+            failures.append(Gap.of(error, "prometheus", "deploys"))
+    if not (apps or failures):
+        labels = {"app_label": settings.app_label, "version_label": settings.version_label}
+        empty = Message(code="trouble.no_versions", values={"metric": settings.metric or "", **labels})
+        raise messages.failure("NoData", empty)
     end = window.as_of.timestamp()
     events = [event for place, versions in apps.items() for event in _events(place, versions, end)]
-    gaps = (Gap(source="prometheus deploys", topic="deploys", error=error, partial=bool(apps)) for error in errors)
+    gaps = (gap.model_copy(update={"source": "prometheus deploys", "partial": bool(apps)}) for gap in failures)
     return reading(events, settings, window, gaps)
 
 

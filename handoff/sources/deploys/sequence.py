@@ -11,7 +11,9 @@ from handoff.config.changes import DeploySettings
 from handoff.domain.base import Span, fact_id
 from handoff.domain.changes import LEAD_UP, Deploy, Outcome, told_apart
 from handoff.domain.evidence import Collected, Gap
+from handoff.domain.message import Message
 from handoff.domain.shifts import Window
+from handoff.words import messages
 
 _REHEARSAL = re.compile(
     r"(?i)(?<![a-z])(?:dev(?:elop(?:ment)?)?|test(?:ing)?|qa|uat|stag(?:e|ing)|stg|(?:pre|non)[-_ ]?prod(?:uction)?"
@@ -52,14 +54,13 @@ def counts(environment: str, settings: DeploySettings) -> bool:
     return settings.kind not in ("file", "github") or not _REHEARSAL.search(environment)
 
 
-def left_out(environments: Iterable[str], settings: DeploySettings) -> tuple[str, ...]:
+def left_out(environments: Iterable[str], settings: DeploySettings) -> tuple[Message, ...]:
     """A remark, where it was the default and not the config that dropped the deploys to these environments."""
     tally = Counter(environments)
     if settings.environments or not tally:
         return ()
-    places = ", ".join(name for name, _ in tally.most_common(3)) + (" and others" if len(tally) > 3 else "")
-    deploys = "1 deploy" if tally.total() == 1 else f"{tally.total():,} deploys"
-    return (f"Left out as not production: {deploys} to {places}.",)
+    places = messages.some([name for name, _ in tally.most_common()], 3)
+    return (Message.of("remark.not_production", places, count=tally.total()),)
 
 
 def short_revision(revision: str) -> str:
@@ -72,7 +73,7 @@ def reading(
     settings: DeploySettings,
     window: Window,
     gaps: Iterable[Gap] = (),
-    remarks: Iterable[str] = (),
+    remarks: Iterable[Message] = (),
 ) -> Collected:
     """The window's deploys, newest first. Earlier events only tell what ran before."""
     start, end = reach(window)

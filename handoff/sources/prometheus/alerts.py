@@ -7,8 +7,9 @@ from handoff.analysis.alerts.episodes import HOUR, MINUTE, Hole, episodes, insta
 from handoff.config.job import Job
 from handoff.config.prometheus import PrometheusSettings
 from handoff.domain.base import Labels, Span
-from handoff.domain.errors import SourceError, describe
+from handoff.domain.errors import SourceError
 from handoff.domain.evidence import Collected, Gap, Policy
+from handoff.domain.message import Message
 from handoff.domain.prometheus import AlertHistory, AlertSeries, Episode
 from handoff.domain.shifts import Window
 from handoff.sources.prometheus.blind import Inspector, Sight
@@ -18,8 +19,7 @@ from handoff.sources.prometheus.series import FIRING, Key, key_of, name_of, sele
 from handoff.sources.prometheus.status import Status, read_status
 from handoff.system.deadline import in_background
 from handoff.system.http import Http
-from handoff.words import Clock
-from handoff.words.english import count, duration
+from handoff.words import Clock, messages
 
 # Reading begins this much before the window, to tell an alert that was carried in from a new one.
 _LEAD_IN = 20 * MINUTE
@@ -47,7 +47,7 @@ def read(settings: PrometheusSettings, window: Window, job: Job) -> Collected:
         rules=tuple(rule.fact() for rule in rules),
         external_labels=status.external_labels,
         heartbeat_labels=status.heartbeat_labels,
-        blind=tuple(Span(instant(hole.start), instant(hole.end)) for hole in report.blind),
+        blind=tuple(_spans(report.blind)),
     )
     return Collected(histories=(facts,), gaps=(*partial, *report.gaps()), remarks=tuple(report.remarks()))
 
@@ -92,7 +92,7 @@ class _AlertReader:
             if keys and self._inspector.holds_anything(self.as_of + MINUTE, self.now):
                 self._follow(keys)
         except SourceError as error:
-            return (_partial(describe(error).replace(": ", ": what is firing now could not be read: ", 1)),)
+            return (messages.costing(Gap.of(error, "prometheus", "history", partial=True), Message.of("lost.now")),)
         return ()
 
     def _follow(self, keys: set[Key]) -> None:
@@ -177,18 +177,23 @@ class _AlertReader:
 
 
 class _Report:
-    """Puts what could not be seen into words."""
+    """Says what could not be seen."""
 
     def __init__(self, history: _AlertReader, window: Window, server: str) -> None:
         self._history, self._window, self._clock = history, window, Clock(window)
         self._server = f"Prometheus {server}".strip()
         sight = history.sight
-        signs: dict[str, list[Hole]] = defaultdict(list)
-        signs["it restarted"] = [hole for found in sight.restarted.values() for hole in found]
+        # By the heartbeat that was missed and where; None for a restart.
+        signs: dict[tuple[str, str] | None, list[Hole]] = defaultdict(list)
+        signs[None] = [hole for found in sight.restarted.values() for hole in found]
         for blind in sight.blind:
             where = ", ".join(f"{name}={value}" for name, value in blind.where.items())
-            signs[f"{blind.sign} for {where}" if where else blind.sign].append(blind.hole)
-        self._signs = [sign for sign, found in signs.items() if self._within(found)]
+            signs[blind.heartbeat, where].append(blind.hole)
+        self._signs = [
+            _sign(*sign) if sign else Message.of("blind.restart")
+            for sign, found in signs.items()
+            if self._within(found)
+        ]
         self._outages = self._within(hole for found in signs.values() for hole in found)
         self._stalls: dict[str, list[Hole]] = defaultdict(list)
         for key, found in sight.stalled.items():
@@ -199,14 +204,15 @@ class _Report:
 
     def gaps(self) -> Iterator[Gap]:
         if not self._history.sight.has_data:
-            span = self._clock.span(self._window.since, self._window.as_of)
-            error = f"NoData: the store holds no samples for {span}. Check its retention, and the tenant or url."
-            yield Gap(source="prometheus", topic="history", error=error)
+            empty = Message.of("trouble.no_samples", spans=[Span(self._window.since, self._window.as_of)])
+            yield messages.gap("prometheus", "history", "NoData", empty, self._clock, partial=False)
         if self._outages:
-            yield _partial(f"Blind: alerts may be missing for {self._when(self._outages)}: {'; '.join(self._signs)}")
+            yield self._gap("Blind", Message.of("trouble.blind", *self._signs, spans=_spans(self._outages)))
         if self._stalls:
-            when = self._when(merge(hole for found in self._stalls.values() for hole in found))
-            yield _partial(f"Blind: {_some(self._stalls)} could not be evaluated for {when}")
+            spans = _spans(merge(hole for found in self._stalls.values() for hole in found))
+            yield self._gap(
+                "Blind", Message.of("trouble.stalled", _some(self._stalls), count=len(self._stalls), spans=spans)
+            )
         failing = {
             rule.name: rule.error
             for rules in self._history.status.rules.values()
@@ -214,18 +220,23 @@ class _Report:
             if rule.error and self._matters({**rule.fixed_labels, "alertname": rule.name})
         }
         if failing:
-            yield _partial(f"RuleError: {_some(failing)} cannot be evaluated now: {failing[min(failing)]}")
+            error = failing[min(failing)]
+            yield self._gap(
+                "RuleError", Message.of("trouble.rule_error", _some(failing), count=len(failing), error=error)
+            )
 
-    def remarks(self) -> Iterator[str]:
-        status = self._history.status
+    def remarks(self) -> Iterator[Message]:
+        status, server = self._history.status, self._server
         # A start after the shift's end has cost the shift nothing.
         if status.started and self._history.now - _JUST_STARTED <= status.started <= self._history.as_of:
-            at = self._clock.at(instant(status.started))
-            yield f"{self._server} restarted at {at}."
+            yield Message.of("remark.restarted", server=server, spans=_spans([Hole(status.started, status.started)]))
         if doubtful := self._within(self._history.sight.doubtful):
-            yield f"{self._server} holds no scrapes for {self._when(doubtful)}."
+            yield Message.of("remark.no_scrapes", server=server, spans=_spans(doubtful))
         if status.rules_problem:
-            yield f"{self._server} did not list its rules ({status.rules_problem}), so resolved alerts have no summary."
+            yield Message.of("remark.no_rules", server=server, error=status.rules_problem)
+
+    def _gap(self, kind: str, message: Message) -> Gap:
+        return messages.gap("prometheus", "history", kind, message, self._clock)
 
     def _matters(self, labels: Labels) -> bool:
         policy = self._history.policy
@@ -237,12 +248,6 @@ class _Report:
         clipped = (Hole(max(hole.start, since), min(hole.end, as_of)) for hole in found)
         return merge(hole for hole in clipped if hole.start < hole.end)
 
-    def _when(self, found: list[Hole]) -> str:
-        spans = [(instant(hole.start), instant(hole.end)) for hole in found]
-        total = duration(instant(sum(hole.end - hole.start for hole in found)) - instant(0))
-        listed = ", ".join(self._clock.span(*span) for span in spans[:3])
-        return f"{total} ({listed}{f' and {len(spans) - 3} more' if len(spans) > 3 else ''})"
-
 
 def _labels(key: Key) -> Labels:
     if not all(isinstance(value, str) for _, value in key):
@@ -250,11 +255,20 @@ def _labels(key: Key) -> Labels:
     return dict(key)
 
 
-def _partial(error: str) -> Gap:
-    return Gap(source="prometheus", topic="history", error=error, partial=True)
+def _spans(holes: Iterable[Hole]) -> list[Span]:
+    return [Span(instant(hole.start), instant(hole.end)) for hole in holes]
 
 
-def _some(names: Iterable[str]) -> str:
+def _sign(heartbeat: str, where: str) -> Message:
+    sign = Message.of("blind.no_heartbeat", name=heartbeat) if heartbeat else Message.of("blind.no_scrapes")
+    return Message.of("blind.for_labels", sign, labels=where) if where else sign
+
+
+def _some(names: Iterable[str]) -> Message:
     ordered = sorted(names)
-    others = f" and {count(len(ordered) - 3, 'other')}" if len(ordered) > 3 else ""
-    return f"the {'rule' if len(ordered) == 1 else 'rules'} {', '.join(ordered[:3])}{others}"
+    listed = ", ".join(ordered[:3])
+    return (
+        Message.of("message.and_count", names=listed, count=len(ordered) - 3)
+        if ordered[3:]
+        else Message.verbatim(listed)
+    )

@@ -22,7 +22,7 @@ _MOST_CHECKS = 20
 
 class Blind(NamedTuple):
     hole: Hole
-    sign: str  # how it shows, as a clause
+    heartbeat: str  # the one that was not firing; empty where nothing was scraped
     where: Labels = {}  # on a store that many servers share, the labels of the one that was blind
 
 
@@ -77,7 +77,7 @@ class Inspector:
         for hole, certain in sorted(found, key=lambda lead: lead[0].start - lead[0].end)[:_MOST_CHECKS]:
             if hole.end > self.since and not self._holds("up", hole.start, max(hole.start + 1, hole.end - interval)):
                 if certain:
-                    self.sight.blind.append(Blind(hole, "nothing was scraped"))
+                    self.sight.blind.append(Blind(hole, ""))
                 else:
                     self.sight.doubtful.append(hole)
 
@@ -125,7 +125,7 @@ class Inspector:
             relabelled = any(runs[0].first < birth and abs(birth - runs[-1].last) < _NEAR for birth in births)
             if self.as_of - runs[-1].last > _LOOKBACK + interval and not relabelled:
                 found.append(Hole(runs[-1].last + interval, self.as_of))
-            self.sight.blind += [Blind(hole, f"{name} was not firing", where) for hole in found]
+            self.sight.blind += [Blind(hole, name, where) for hole in found]
 
     def _check_restarts(self, traces: Mapping[Key, Trace]) -> None:
         """A restart leaves a hole with no staleness marker, and most alerts begin anew after it."""

@@ -11,7 +11,9 @@ from typing import Any, TypeVar
 from handoff.domain.errors import SourceError
 from handoff.domain.evidence import Gap, Topic
 from handoff.domain.matchers import Matcher
+from handoff.domain.message import Message
 from handoff.system.http import Http, Reply
+from handoff.words import messages
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -66,8 +68,8 @@ class Store:
     def partial_gaps(self, topic: Topic) -> tuple[Gap, ...]:
         if not self.warnings:
             return ()
-        error = f"PartialReply: the store warned: {'; '.join(sorted(set(self.warnings))[:3])}"
-        return (Gap(source="prometheus", topic=topic, error=error, partial=True),)
+        warned = Message.of("trouble.store_warned", warnings="; ".join(sorted(set(self.warnings))[:3]))
+        return (messages.gap("prometheus", topic, "PartialReply", warned),)
 
     def _rows(self, endpoint: str, params: Mapping[str, str], attempts: int = 0) -> list[Row]:
         data = self._data(endpoint, {**self._defaults, **params}, attempts)

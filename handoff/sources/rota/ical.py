@@ -14,12 +14,14 @@ from handoff.config.job import Job
 from handoff.config.rota import CalendarSettings
 from handoff.domain.base import Span
 from handoff.domain.errors import SourceError
-from handoff.domain.evidence import Collected, Gap
+from handoff.domain.evidence import Collected
+from handoff.domain.message import Message
 from handoff.domain.shifts import Window
 from handoff.domain.text import visible
 from handoff.sources.rota.names import Directory, Naming
 from handoff.system.http import Http
 from handoff.system.textfile import decode, read_bytes
+from handoff.words import messages
 
 MAX_CALENDAR_BYTES = 8 * 2**20
 # Wider than any zone's offset, so that floating times and whole days are found before they are placed.
@@ -40,21 +42,21 @@ def read(settings: CalendarSettings, window: Window, job: Job) -> Collected:
     }
     around = Span(window.shift.end - _MARGIN, window.next_shift.start + _MARGIN)
     turns, broken = _turns(calendars, around, Directory(job.config), ZoneInfo(job.config.timezone))
-    errors = [f"BadEvent: the times of “{broken[0]}” cannot be read{_others(broken)}"] if broken else []
+    errors = [("BadEvent", _unreadable(broken))] if broken else []
     engineers = {}
     for shift, (edge, moment) in moments.items():
         holding = _holding([turn for turn in turns if turn.span.start <= moment < turn.span.end])
         if logins := tuple(sorted({login for turn in holding for login in turn.who.logins})):
             engineers[shift] = logins
         errors += [
-            f"UnknownPerson: the calendar has “{turn.who.called}” on call. Add that to names under [people.LOGIN]."
+            ("UnknownPerson", Message.of("trouble.unknown_person", name=turn.who.called))
             for turn in holding
             if not turn.who.logins
         ][:3]
         if not holding:
-            errors.append(f"NoData: the calendar has nobody on call at the {edge} of {shift}")
-    gaps = (Gap(source="rota calendar", topic="rota", error=e, partial=True) for e in dict.fromkeys(errors))
-    return Collected(engineers=engineers, gaps=tuple(gaps))
+            errors.append(("NoData", Message.of(f"trouble.nobody_at.{edge}", shift=shift)))
+    gaps = (messages.gap("rota calendar", "rota", kind, message) for kind, message in errors)
+    return Collected(engineers=engineers, gaps=tuple(dict.fromkeys(gaps)))
 
 
 def _load(settings: CalendarSettings, job: Job) -> bytes:
@@ -154,5 +156,7 @@ def _holding(turns: list[_Turn]) -> list[_Turn]:
     return [turn for turn in turns if turn.span not in outer]
 
 
-def _others(broken: list[str]) -> str:
-    return f", nor those of {len(broken) - 1:,} more" if len(broken) > 1 else ""
+def _unreadable(broken: list[str]) -> Message:
+    return Message.of(
+        "trouble.bad_events" if broken[1:] else "trouble.bad_event", name=broken[0], count=len(broken) - 1
+    )

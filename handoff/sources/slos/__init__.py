@@ -5,24 +5,22 @@ from functools import partial
 
 from handoff.config.job import Job
 from handoff.config.prometheus import PrometheusSettings, SloSettings
-from handoff.domain.errors import SourceError, describe
+from handoff.domain.errors import SourceError
 from handoff.domain.evidence import Collected, Gap, Policy
+from handoff.domain.message import Message
 from handoff.domain.prometheus import SloReading
 from handoff.domain.shifts import Window
 from handoff.sources.prometheus.promql import Store
 from handoff.sources.slos import counters, recorded
 from handoff.system.deadline import in_background
 from handoff.system.http import Http
+from handoff.words import messages
 
 # Each gives no reading where the store holds nothing of the kind.
 _READERS: dict[str, Callable[[Store, SloSettings, Window, Policy], list[SloReading]]] = {
     "counters": counters.read,
     "sloth": recorded.read_sloth,
     "pyrra": recorded.read_pyrra,
-}
-_NOTHING_FOUND = {
-    "sloth": "the store holds no slo:objective:ratio series for this team. Check that Sloth's rules are loaded.",
-    "pyrra": "the store holds no pyrra_objective series for this team. Run Pyrra with --generic-rules.",
 }
 
 
@@ -40,10 +38,10 @@ def read(settings: SloSettings, window: Window, job: Job) -> Collected:
     if found:
         return Collected(slos=tuple(found.values()), gaps=tuple(gaps))
     if gaps:
-        return _unknown(settings, "the store could not be read", tuple(gaps))
+        return _unknown(settings, "basis.store_unread", tuple(gaps))
     if settings.kind == "counters":
-        return _unknown(settings, "the total-events query matched nothing", ())
-    return Collected(gaps=(_gap(f"NoData: {_NOTHING_FOUND[settings.kind]}"),))
+        return _unknown(settings, "basis.no_total", ())
+    return _failed(messages.failure("NoData", Message.of(f"trouble.no_slos.{settings.kind}")))
 
 
 def _ask(server: PrometheusSettings, settings: SloSettings, window: Window, policy: Policy) -> Collected:
@@ -52,9 +50,9 @@ def _ask(server: PrometheusSettings, settings: SloSettings, window: Window, poli
             store = Store(http)
             slos = _READERS[settings.kind](store, settings, window, policy)
     except SourceError as error:
-        return Collected(gaps=(_gap(describe(error)),))
+        return _failed(error)
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        return Collected(gaps=(_gap(f"BadReply: the reply was not as documented ({type(error).__name__})"),))
+        return _failed(messages.failure("BadReply", Message.of("trouble.bad_reply", detail=type(error).__name__)))
     gaps = store.partial_gaps("budgets")
     return Collected(
         slos=tuple(slo.model_copy(update={"partial": slo.partial or bool(gaps)}) for slo in slos), gaps=gaps
@@ -63,9 +61,9 @@ def _ask(server: PrometheusSettings, settings: SloSettings, window: Window, poli
 
 def _unknown(settings: SloSettings, problem: str, gaps: tuple[Gap, ...]) -> Collected:
     """An SLO that the config names stays in the handoff, as unknown."""
-    named = (counters.blank(settings, problem),) if settings.kind == "counters" else ()
+    named = (counters.blank(settings, Message.of(problem)),) if settings.kind == "counters" else ()
     return Collected(slos=named, gaps=gaps)
 
 
-def _gap(error: str) -> Gap:
-    return Gap(source="prometheus", topic="budgets", error=error)
+def _failed(error: SourceError) -> Collected:
+    return Collected(gaps=(Gap.of(error, "prometheus", "budgets"),))

@@ -6,6 +6,7 @@ from handoff.analysis.alerts.episodes import HOUR, MINUTE
 from handoff.config.prometheus import SloSettings
 from handoff.domain.errors import SourceError
 from handoff.domain.evidence import Policy
+from handoff.domain.message import Message
 from handoff.domain.prometheus import SloReading
 from handoff.domain.shifts import Window
 from handoff.sources.prometheus.promql import Store, millis, too_heavy
@@ -25,14 +26,14 @@ def read(store: Store, settings: SloSettings, window: Window, policy: Policy) ->
         return []
     total_shift = increase(store, total, shift, end)
     if total_shift is None:
-        return [blank(settings, "the total-events query matched nothing in this shift")]
+        return [blank(settings, Message.of("basis.no_total_in_shift"))]
     total_hour = increase(store, total, HOUR, end)
     part_period, part_shift, part_hour = (increase(store, part, length, end) for length in (period, shift, HOUR))
 
     if settings.good:
         # An error counter may not exist until the first error. A counter of successes that is missing is a mistake.
         if part_shift is None:
-            return [blank(settings, "the good-events query matched nothing")]
+            return [blank(settings, Message.of("basis.no_good"))]
         bad_shift = _rest(total_shift, part_shift)
         bad_hour = None if total_hour is None or part_hour is None else _rest(total_hour, part_hour)
         bad_period = None if part_period is None else _rest(total_period, part_period)
@@ -49,7 +50,7 @@ def read(store: Store, settings: SloSettings, window: Window, policy: Policy) ->
         began_late = good_for < (covered or period) * 0.98
         ended_early = store.number(f"{_exists(total, _RECENT)} unless {_exists(part, _RECENT)}", end)
         if ended_early or (began_late and good_for < shift):
-            return [blank(settings, "the good-events query matched only part of this shift")]
+            return [blank(settings, Message.of("basis.some_good"))]
         bad_period = None if began_late else bad_period
     counts = {
         "bad_shift": bad_shift,
@@ -63,7 +64,7 @@ def read(store: Store, settings: SloSettings, window: Window, policy: Policy) ->
     return [blank(settings).model_copy(update=counts)]
 
 
-def blank(settings: SloSettings, problem: str | None = None) -> SloReading:
+def blank(settings: SloSettings, problem: Message | None = None) -> SloReading:
     period_days = settings.period / timedelta(days=1)
     return SloReading(name=settings.name, objective=settings.objective or 0, period_days=period_days, problem=problem)
 

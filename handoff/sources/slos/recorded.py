@@ -8,6 +8,7 @@ from handoff.analysis.alerts.episodes import HOUR
 from handoff.config.prometheus import SloSettings
 from handoff.domain.base import Labels
 from handoff.domain.evidence import Policy
+from handoff.domain.message import Message
 from handoff.domain.prometheus import SloReading
 from handoff.domain.shifts import Window
 from handoff.sources.prometheus.promql import Store, millis, one_of, side_by_side, value_of
@@ -38,7 +39,7 @@ def read_sloth(store: Store, settings: SloSettings, window: Window, policy: Poli
         in_shift, problem = mean(shift), None
         if in_shift is None:
             recorded = store.number(f"count(count_over_time({ratio}[{shift}ms]))", end)
-            problem = "no traffic" if recorded else "Sloth recorded no error ratio in this shift"
+            problem = Message.of("basis.no_traffic" if recorded else "basis.no_sloth")
         in_hour = store.number(f"avg(slo:sli_error:ratio_rate1h{slo.matchers} >= 0)", end)
         days = store.number(f"max(last_over_time(slo:time_period:days{slo.matchers}[{shift}ms]))", end)
         return SloReading(
@@ -92,7 +93,7 @@ def read_pyrra(store: Store, settings: SloSettings, window: Window, policy: Poli
             error_ratio_hour=(events(errors, HOUR) or 0) / total_hour if total_hour else None,
             covered_days=covered and covered / DAY,
             remaining=None if availability is None or allowed <= 0 else 1 - (1 - availability) / allowed,
-            problem="Pyrra recorded no request rate in this shift" if total_shift is None else None,
+            problem=Message.of("basis.no_pyrra") if total_shift is None else None,
         )
 
     return list(side_by_side(read, _discover(store, "pyrra_objective", "slo", settings, window, policy)))

@@ -6,8 +6,9 @@ from functools import partial
 from handoff.config.changes import DeploySettings
 from handoff.config.connection import Connection
 from handoff.config.job import Job
-from handoff.domain.errors import SourceError, describe
+from handoff.domain.errors import SourceError
 from handoff.domain.evidence import Collected, Gap, Policy
+from handoff.domain.message import Message
 from handoff.domain.shifts import Window
 from handoff.sources.deploys.kubernetes.history import Workload, events
 from handoff.sources.deploys.kubernetes.queries import MOST_WORKLOADS, WorkloadReader
@@ -17,6 +18,9 @@ from handoff.sources.prometheus.state_metrics import Name, StateMetrics
 from handoff.sources.prometheus.status import read_external_labels
 from handoff.system.deadline import in_background
 from handoff.system.http import Http
+from handoff.words import messages
+
+_SOURCE = "kubernetes deploys"
 
 
 def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
@@ -27,15 +31,17 @@ def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
     }
     # Each workload is taken from the first server that has it: the two of a pair would report each rollout twice.
     found: dict[tuple[str, Name], list[Event]] = {}
-    errors, answered = [], False
+    errors: list[Gap] = []
+    answered = False
     for name, future in started.items():
         try:
             workloads, problems = future.result()
             found, answered = {(each.kind, each.name): list(events(each)) for each in workloads} | found, True
         except SourceError as error:
-            problems = [describe(error)]
-        errors += [text.replace(": ", f": Prometheus {name}: ", 1) if len(servers) > 1 else text for text in problems]
-    gaps = (Gap(source="kubernetes deploys", topic="deploys", error=error, partial=answered) for error in errors)
+            problems = [Gap.of(error, _SOURCE, "deploys")]
+        where = Message.verbatim(f"Prometheus {name}")
+        errors += [messages.costing(gap, where) if len(servers) > 1 else gap for gap in problems]
+    gaps = (gap.model_copy(update={"source": _SOURCE, "partial": answered}) for gap in errors)
     return reading((event for key in sorted(found) for event in found[key]), settings, window, gaps)
 
 
@@ -50,7 +56,7 @@ def _servers(settings: DeploySettings, job: Job) -> Iterator[tuple[str, Connecti
 
 def _read_store(
     server: Connection, settings: DeploySettings, window: Window, policy: Policy
-) -> tuple[list[Workload], list[str]]:
+) -> tuple[list[Workload], list[Gap]]:
     """The team's workloads that may have rolled out, and what could not be seen."""
     with Http(server) as http:
         external = read_external_labels(Store(http)) or {}
@@ -62,21 +68,16 @@ def _read_store(
         if not reader.has_state_metrics():
             if not _is_ours(Name(policy.cluster_of(external), "", ""), settings, policy):
                 return [], []
-            raise SourceError(
-                "NoData",
-                f"{http.origin} holds no series of kube-state-metrics for this shift",
-                remedy="Scrape it, or list the servers that do under prometheus in [[deploys]].",
-            )
+            raise messages.failure("NoData", Message.of("trouble.no_state_metrics", server=http.origin))
         ours = [changed for changed in reader.changed() if _is_ours(changed.name, settings, policy)]
         workloads = reader.workloads(ours[:MOST_WORKLOADS])
-    problems = [gap.error for gap in store.partial_gaps("deploys")]
+    problems = list(store.partial_gaps("deploys"))
     if missing := reader.missing_metrics():
-        problems.append(f"NoData: the store lacks {', '.join(missing)}, so rollouts or their versions may be missing.")
+        lacking = Message.of("trouble.lacks_metrics", names=", ".join(missing))
+        problems.append(messages.gap(_SOURCE, "deploys", "NoData", lacking))
     if len(ours) > MOST_WORKLOADS:
-        problems.append(
-            f"TooMany: only {MOST_WORKLOADS} of the {len(ours):,} workloads that changed were read. "
-            "Narrow them with namespaces or apps."
-        )
+        cut = Message.of("trouble.many_workloads", read=str(MOST_WORKLOADS), count=len(ours))
+        problems.append(messages.gap(_SOURCE, "deploys", "TooMany", cut))
     return workloads, problems
 
 
