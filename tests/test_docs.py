@@ -1,4 +1,5 @@
 import re
+import tomllib
 
 import pytest
 
@@ -25,3 +26,13 @@ def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
 
     assert [page.name for page in (ROOT / "docs").glob("*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_architecture_page_shows_the_import_contract():
+    contract = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"][0]
+    table = (ROOT / "docs/architecture.md").read_text().partition("## Layers")[2].partition("\n## ")[0]
+
+    rows = [" | ".join(re.findall(r"`(\w+)`", row)) for row in re.findall(r"(?m)^\| (`.*?) \|", table)]
+    assert rows == contract["layers"]
+    modules = {path.stem for path in (ROOT / "handoff").iterdir() if path.stem[0] != "_" and path.name != "py.typed"}
+    assert set(" | ".join(rows).split(" | ")) == modules

@@ -28,6 +28,10 @@ class Deploy(Frozen):
     namespace: str = ""  # only where the source knows it
     same_version: bool = False  # that version was running already: a restart, or a change of config or of a sidecar
 
+    @property
+    def kind(self) -> Outcome | Literal["again"]:
+        return "again" if self.same_version and self.outcome == "deployed" else self.outcome
+
 
 def told_apart(deploys: Iterable[Deploy]) -> Iterator[Deploy]:
     """An id is made of app, version and time. Where that is so in several places, all but the first get another."""

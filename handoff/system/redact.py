@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from handoff.domain.prose import Piece
 from handoff.domain.shift_id import ShiftId
+from handoff.domain.subjects import Subject
 from handoff.domain.text import visible
 
 MASK = "[redacted]"
@@ -144,6 +145,8 @@ class Redactor:
             return kind(map(self._walk, value))
         if kind is Piece:
             return Piece(value.kind, self.text(value.text), self.text(value.url))
+        if kind is Subject:
+            return Subject(*map(self.text, value))
         # The other named tuples hold only times, and a storm has hundreds of thousands of them.
         if not isinstance(value, tuple) and isinstance(value, BaseModel):
             fields = ((name, getattr(value, name)) for name in kind.model_fields)

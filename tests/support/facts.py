@@ -43,7 +43,7 @@ def window(now=None, previous=None):
     return ROTA.window(ROTA.due(now), now, previous)
 
 
-def series(name, *episodes, **labels):
+def series(name, /, *episodes, **labels):
     """Episodes are "10:00-10:20", "19:12-" for one that is still open, or Episodes."""
 
     def episode(text):

@@ -2,9 +2,11 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import Literal
 
 from handoff.analysis.alerts.subjects import is_exporter
@@ -22,17 +24,25 @@ _SOON_OVER = timedelta(minutes=30)
 def recent_deploys(evidence: Evidence) -> tuple[Deploy, ...]:
     """The window's deploys and those of the hour before it, newest first. What two sources report counts once."""
     earliest, latest = evidence.window.since - LEAD_UP, evidence.window.as_of
-    merged: dict[tuple[str, str | None, datetime], Deploy] = {}
-    for deploy in evidence.deploys:
-        if earliest <= deploy.deployed_at <= latest:
-            key = deploy.app, deploy.version, deploy.deployed_at
-            merged[key] = _completed(merged[key], deploy) if key in merged else deploy
-    return tuple(sorted(merged.values(), key=lambda d: (latest - d.deployed_at, d.app, d.id)))
+    alike: dict[tuple[str, str | None, datetime], list[Deploy]] = defaultdict(list)
+    for deploy in (deploy for deploy in evidence.deploys if earliest <= deploy.deployed_at <= latest):
+        reports = alike[deploy.app, deploy.version, deploy.deployed_at]
+        twin = next((n for n, other in enumerate(reports) if _may_be_one(other, deploy)), None)
+        if twin is None:
+            reports.append(deploy)
+        else:
+            reports[twin] = _completed(reports[twin], deploy)
+    return tuple(sorted(chain.from_iterable(alike.values()), key=lambda d: (latest - d.deployed_at, d.app, d.id)))
+
+
+def _may_be_one(first: Deploy, second: Deploy) -> bool:
+    places = (first.environment, second.environment), (first.namespace, second.namespace)
+    return all(one == other or not (one and other) for one, other in places)
 
 
 def _completed(first: Deploy, second: Deploy) -> Deploy:
     """The first report, with what only the second knows."""
-    extra = {name: value for name, value in second if getattr(first, name) is None}
+    extra = {name: value for name, value in second if getattr(first, name) in (None, "")}
     return first.model_copy(update=extra | ({"outcome": second.outcome} if first.outcome == "deployed" else {}))
 
 

@@ -149,10 +149,10 @@ def _parts(group: Group, alerts: Sequence[Alert]) -> tuple[Part, ...]:
         subject = next((alert.subject for alert in found if alert.subject.kind != "namespace"), found[0].subject)
         return Part(subject=subject, alerts=tuple(found))
 
-    def weight(part: Part) -> tuple[bool, bool, bool, Subject]:
+    def weight(part: Part) -> tuple[bool, bool, bool, bool, Subject]:
         everywhere = any("daemonset" in alert.labels for alert in part.alerts)  # any node's failure takes one of these
-        urgent = any(alert.critical or alert.pages for alert in part.alerts)
-        return not part.open, not urgent, everywhere, part.subject
+        critical, pages = any(alert.critical for alert in part.alerts), any(alert.pages for alert in part.alerts)
+        return not part.open, not critical, not pages, everywhere, part.subject
 
     return tuple(sorted(map(named, parts.values()), key=weight))
 

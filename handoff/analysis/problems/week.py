@@ -20,7 +20,8 @@ class LastWeek:
 
     def __init__(self, evidence: Evidence, namer: Namer, alerts: Sequence[Alert]) -> None:
         window, weeks = evidence.window, evidence.context.weeks
-        self._since = min((week.since for week in weeks), default=window.since)
+        self._window = window
+        self._since = {week.cluster: week.since for week in sorted(weeks, key=lambda week: week.since, reverse=True)}
         self._starts: dict[tuple[str, Subject], set[datetime]] = defaultdict(set)
         for series in (series for week in weeks for series in week.series):
             key = series.labels.get("alertname", ""), namer.subject(series.labels).identity
@@ -45,7 +46,8 @@ class LastWeek:
         days = {round(age) for age in ago if 0.5 <= age < _DAYS + 0.5}
         same_time = {round(age) for age in ago if abs(age - round(age)) <= 0.25}
         running = len(list(takewhile(same_time.__contains__, range(1, _DAYS + 1))))
-        return Habit(days=len(days), of=max(len(days), min(_DAYS, (latest - self._since) // DAY)), running=running)
+        since = self._since.get(alert.subject.cluster) or self._since.get("") or self._window.since
+        return Habit(days=len(days), of=max(len(days), min(_DAYS, (latest - since) // DAY)), running=running)
 
     def is_chronic(self, alert: Alert) -> bool:
         return self.habit(alert).is_chronic

@@ -44,7 +44,7 @@ def _line(say: Phrases, deploys: Sequence[Deploy], has_places: bool) -> Row:
 
 def _entry(say: Phrases, deploy: Deploy, *, place: bool, author: bool, previous: bool) -> Prose:
     version = link(value(deploy.version), deploy.url) if deploy.version else None
-    entry = f"deploy.entry.{deploy.outcome}" if version else f"deploy.unversioned.{deploy.outcome}"
+    entry = f"deploy.entry.{deploy.kind}" if version else f"deploy.unversioned.{deploy.outcome}"
     was = previous and deploy.previous_version and deploy.outcome != "failed"
     return say.aside(
         say(entry, version=version, time=say.at(deploy.deployed_at)),

@@ -46,7 +46,7 @@ def timing(say: Phrases, problem: Problem) -> Iterator[Prose]:
 
     def event(change: Change) -> Prose:
         deploy = change.deploy
-        return say.aside(say(f"change.{deploy.outcome}", release=release(change)), value(deploy.author))
+        return say.aside(say(f"change.{deploy.kind}", release=release(change)), value(deploy.author))
 
     for relation in ("earlier_after", "began_after", "worse_after"):
         for change in having(relation)[-1:]:

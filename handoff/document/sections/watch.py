@@ -128,8 +128,6 @@ def _what(say: Phrases, problem: Problem) -> Iterator[Prose]:
     here = [a for a in problem.alerts if a.subject == lead.subject and (a.firing or not problem.open)]
     alerts = say.names((alert.name for alert in here), most=1 if problem.tie == "node" else 2)
     is_elsewhere = bool(lead.subject.name) and lead.subject.name != problem.subject.name
-    if is_elsewhere and problem.tie != "subject" and any(a.subject == problem.subject for a in problem.alerts):
-        yield say("what.recovered_itself", subject=say.subject(problem.subject))
     siblings = [alert for alert in here if alert.name == lead.name and alert.severity == lead.severity]
     reading = readings.in_full(say, siblings) if problem.open else readings.peak(say, [lead, *siblings])
     is_alone = all(alert.name == lead.name for alert in here)
@@ -147,6 +145,9 @@ def _what(say: Phrases, problem: Problem) -> Iterator[Prose]:
         yield say("what.reading" if is_alone else "what.reading_of", alert=name(lead.name), reading=reading)
     yield running_out(say, problem)
     yield from _quotes(say, lead, siblings)
+    own = [alert for alert in problem.alerts if alert.subject.identity == problem.subject.identity]
+    if is_elsewhere and own and not any(alert.firing for alert in own):
+        yield say("what.recovered_itself", subject=say.subject(problem.subject))
     if problem.tie == "burst":
         yield say(
             "what.together", count=len(problem.alerts), names=say.names(n for n in problem.names if n != lead.name)

@@ -1,0 +1,123 @@
+import cmarkgfm
+import pytest
+
+from handoff.domain.changes import Runbook
+from tests.support.facts import at, deploy, evidence, handoff_of, series, silence
+from tests.support.problems import kube, last_week, running
+
+
+def section(heading, *alerts, **fields):
+    page = handoff_of(evidence(*alerts, **fields)).markdown
+    text = page.partition(f"## {heading}\n")[2].partition("\n## ")[0].partition("<details>")[0]
+    return [line for line in text.splitlines() if line]
+
+
+def what(**annotations):
+    alert = series("QueueBacklog", "10:00-", service="refunds")
+    return section("Watch", alert, annotations={"QueueBacklog": annotations})[1].removeprefix(
+        "- **What:** `QueueBacklog`."
+    )
+
+
+def test_a_rollback_that_did_not_help_is_not_advised_and_the_error_is_shown():
+    told = {"summary": "Over 2% of requests fail", "description": 'Most say: column "tax_code" does not exist.'}
+    alerts = [series("Errors", "16:37-", service="cart", instance=f"web-{n}", severity="critical") for n in (1, 2)]
+    deploys = [
+        deploy("cart", "2.14", at("16:30"), author="carol", previous_version="2.13"),
+        deploy("cart", "2.13", at("17:20"), author="alice", previous_version="2.14", outcome="rollback"),
+    ]
+
+    assert section("Watch", *alerts, deploys=deploys, annotations={"Errors": told}) == [
+        "### 1. `cart` · critical since 16:37 · paging",
+        "- **What:** `Errors`, on `web-1` and `web-2`. “Over 2% of requests fail”. "
+        '“Most say: column "tax_code" does not exist.”',
+        "- **Why:** It began 7 min after 2.14 was deployed (carol). "
+        "It is still firing after the rollback to 2.13 (17:20, alice).",
+        "- **Do now:** No runbook is known.",
+    ]
+
+
+def test_two_silences_on_two_subjects_of_one_alert_each_keep_their_own_comment():
+    alerts = [series("DiskFull", "09:00-", instance=host, job="node") for host in ("a", "b")]
+    silences = [
+        silence(f'instance="{host}"', at(end), id=host, created_by=who, comment=comment, starts_at=at("09:30"))
+        for host, end, who, comment in (("a", "22:00", "bob", "swap booked"), ("b", "23:00", "dan", "resizing"))
+    ]
+
+    assert [line for line in section("Watch", *alerts, silences=silences) if line.startswith(("###", "- **Why"))] == [
+        "### 1. Host `a` · new, since 09:00 · silenced, will page at 22:00",
+        "- **Why:** Silenced by bob since 09:30: “swap booked”.",
+        "### 2. Host `b` · new, since 09:00 · silenced, will page at 23:00",
+        "- **Why:** Silenced by dan since 09:30: “resizing”.",
+    ]
+
+
+def test_a_node_says_what_is_still_affected_and_its_page_points_to_it():
+    shift = {"context": running("pay/ledger-0@n1", "edge/proxy-0@n1", down={"n1": "10:00"})}
+    alerts = (
+        kube("NodeNotReady", "10:00-", node="n1"),
+        kube("PodNotReady", "10:01-", namespace="pay", pod="ledger-0"),
+        kube("ReplicasShort", "10:01-10:30", namespace="edge", deployment="proxy"),
+    )
+
+    assert section("Watch", *alerts, **shift)[:2] == [
+        "### 1. Node `n1` · new, since 10:00 · 3 alerts, paging",
+        "- **What:** `NodeNotReady`. Still affected: `pay/ledger`. Recovered: `edge/proxy` (paged at 10:01).",
+    ]
+    assert section("Pages", *alerts, **shift) == ["- 10:01–10:30 `ReplicasShort` on `edge/proxy`. See 1."]
+
+
+def test_what_has_not_recovered_is_said_first_when_the_node_is_back():
+    alerts = (
+        kube("NodeNotReady", "10:00-10:20", node="n1"),
+        kube("PodNotReady", "10:01-", namespace="pay", pod="db-0", node="n1"),
+    )
+
+    assert section("Watch", *alerts)[1].startswith(
+        "- **What:** `PodNotReady`, on `pay/db`. Node `n1` itself has recovered."
+    )
+
+
+def test_a_burst_is_worded_as_timing_and_names_its_critical_alerts():
+    alerts = [
+        series(f"E{n}", f"12:0{n}-", service=f"s{n}", severity="critical" if n == 3 else "warning") for n in range(5)
+    ]
+
+    assert section("Watch", *alerts)[:2] == [
+        "### 1. `s0` and 4 more · critical since 12:03 · 5 alerts, paging",
+        "- **What:** `E0`, on `s0`. 5 alerts began together, also `E3`, `E1`, `E2` and 1 more. "
+        "Still affected: `s3` (`E3`, critical), `s1`, `s2` and 1 more.",
+    ]
+
+
+def test_a_page_that_is_over_says_how_often_it_comes():
+    alert = series("DiskFull", "10:00-10:25", job="node", instance="db-1")
+
+    assert section("Pages", alert, context=last_week(alert, "09:00", 1)) == [
+        "- 10:00–10:25 `DiskFull` on host `db-1`. That is 2 days in a row."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("annotations", "shown"),
+    [
+        ({"summary": "The queue has a backlog.", "description": "Queue refunds has had a backlog for 15 minutes."}, ""),
+        ({"summary": "Queue backlog", "description": "Backlog is 8,200."}, " “Backlog is 8,200.”"),
+        ({"summary": "Refunds are late"}, " “Refunds are late”."),
+        ({"summary": "退款积压，请联系 @finance 处理。"}, " “退款积压，请联系 `@finance` 处理。”"),
+    ],
+)
+def test_an_annotation_is_quoted_as_written_where_it_says_more_than_the_title(annotations, shown):
+    assert what(**annotations) == shown
+
+
+def test_a_runbooks_block_is_a_fence_inside_the_item_whatever_it_holds():
+    step = Runbook(
+        alert="Down", path="runbooks/down.md", first_step="Run:", block="echo '```'\n# restart\nsystemctl restart api"
+    )
+
+    html = cmarkgfm.github_flavored_markdown_to_html(
+        "\n".join(section("Watch", series("Down", "10:00-"), runbooks=[step]))
+    )
+
+    assert html.endswith("<pre><code>echo '```'\n# restart\nsystemctl restart api\n</code></pre>\n</li>\n</ul>\n")
