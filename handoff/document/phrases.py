@@ -117,6 +117,8 @@ class Phrases(Words):
         if not problem.alerts:
             return self.problem_in_cluster(problem)
         alerts = self.names(names or self.current_names(problem), most=most)
+        if problem.tie == "burst" and problem.parts and len(problem.names) > 1:  # it has an "and 5 more" of its own
+            alerts = self("count.alerts", count=len(problem.alerts))
         thing = (
             self("subject.alerts_on", alerts=alerts, subject=self.problem(problem)) if problem.subject.name else alerts
         )

@@ -60,9 +60,10 @@ def test_a_node_says_what_is_still_affected_and_its_page_points_to_it():
         kube("ReplicasShort", "10:01-10:30", namespace="edge", deployment="proxy"),
     )
 
-    assert section("Watch", *alerts, **shift)[:2] == [
+    assert section("Watch", *alerts, **shift)[:3] == [
         "### 1. Node `n1` · new, since 10:00 · 3 alerts, paging",
-        "- **What:** `NodeNotReady`. Still affected: `pay/ledger`. Recovered: `edge/proxy` (paged at 10:01).",
+        "- **What:** `NodeNotReady`.",
+        "- **Still affected:** `pay/ledger`. Recovered: `edge/proxy` (paged at 10:01).",
     ]
     assert section("Pages", *alerts, **shift) == ["- 10:01–10:30 `ReplicasShort` on `edge/proxy`. See 1."]
 
@@ -83,10 +84,10 @@ def test_a_burst_is_worded_as_timing_and_names_its_critical_alerts():
         series(f"E{n}", f"12:0{n}-", service=f"s{n}", severity="critical" if n == 3 else "warning") for n in range(5)
     ]
 
-    assert section("Watch", *alerts)[:2] == [
+    assert section("Watch", *alerts)[:3] == [
         "### 1. `s0` and 4 more · critical since 12:03 · 5 alerts, paging",
-        "- **What:** `E0`, on `s0`. 5 alerts began together, also `E3`, `E1`, `E2` and 1 more. "
-        "Still affected: `s3` (`E3`, critical), `s1`, `s2` and 1 more.",
+        "- **What:** `E0`.",
+        "- **Began together, and still firing:** `s3` (`E3`, critical), `s1` (`E1`), `s2` (`E2`) and `s4` (`E4`).",
     ]
 
 
@@ -121,3 +122,21 @@ def test_a_runbooks_block_is_a_fence_inside_the_item_whatever_it_holds():
     )
 
     assert html.endswith("<pre><code>echo '```'\n# restart\nsystemctl restart api\n</code></pre>\n</li>\n</ul>\n")
+
+
+def test_a_few_pages_each_keep_their_time_and_many_are_counted():
+    episodes = [f"1{n}:00-1{n}:05" for n in range(5)]
+
+    assert section("Pages", series("Probe", *episodes[:2])) == ["- 10:00–10:05 and 11:00–11:05 `Probe`."]
+    assert section("Pages", series("Probe", *episodes)) == ["- 10:00–14:05 `Probe`, 5 times."]
+
+
+def test_a_node_that_failed_and_came_back_gets_a_line_although_it_paged_nobody():
+    alerts = (
+        kube("NodeNotReady", "10:00-10:50", node="n1"),
+        kube("PodNotReady", "10:01-10:52", namespace="a", pod="b-0", node="n1"),
+    )
+
+    lines = section("Resolved", *alerts, silences=[silence('alertname=~".+"', at("12:00"))])
+
+    assert lines == ["- 10:00–10:52 `NodeNotReady` and 1 more on node `n1`."]

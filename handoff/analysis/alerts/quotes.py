@@ -9,46 +9,11 @@ from handoff.domain.outlook import Reading
 # A word, a number, or one character of a script that has no spaces.
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-zß-ÿ]*|[0-9]+(?:[.,][0-9]+)*|[^\W\d_]")
 _DURATION = re.compile(r"(?i)\b[0-9]+ ?(?:m|mins?|minutes?)\b")  # mostly the rule's own `for`
-_FILLER = frozenset(
-    [
-        "a",
-        "an",
-        "and",
-        "are",
-        "at",
-        "be",
-        "been",
-        "by",
-        "cluster",
-        "currently",
-        "for",
-        "from",
-        "has",
-        "have",
-        "in",
-        "instance",
-        "is",
-        "it",
-        "its",
-        "last",
-        "longer",
-        "more",
-        "namespace",
-        "of",
-        "on",
-        "or",
-        "over",
-        "state",
-        "than",
-        "that",
-        "the",
-        "this",
-        "to",
-        "was",
-        "were",
-        "with",
-    ]
+_SAYS_NOTHING = (
+    "a an and are at be been by cluster currently for from has have in instance is it its last longer more namespace"
+    " of on or over state than that the this to was were with"
 )
+_FILLER = frozenset(_SAYS_NOTHING.split())
 _STEM = 5
 # As Prometheus prints a value: 1h 2m 3s, 1.425%, 3.2GiB, 250ms.
 _AMOUNT = re.compile(
@@ -67,7 +32,11 @@ _AROUND_A_NUMBER = (
 def worth_quoting(alert: Alert) -> list[str]:
     """The summary and the description, each only if it says more than the alert's name, labels and reading do."""
     known = _stems(" ".join((alert.name, *alert.labels, *alert.labels.values())))
-    summary, description = (_news(text, alert.reading) - known for text in (alert.summary, alert.description))
+    name = alert.name.casefold()  # `MysqlDown` holds both halves of "MySQL"
+    summary, description = (
+        {stem for stem in _news(text, alert.reading) - known if not (stem.isalpha() and len(stem) > 1 and stem in name)}
+        for text in (alert.summary, alert.description)
+    )
     quotes = []
     if _says_something(description - summary, words=3):
         quotes.append(alert.description)

@@ -55,11 +55,11 @@ def _problem(say: Phrases, problem: Problem) -> Prose:
     if problem.behind:
         return say("headline.behind_silence", problem=thing, alert=alert, time=say.at(problem.critical_since))
     if problem.tie == "node" and affected:
-        return say("headline.node", problem=thing, time=began, count=affected)
+        return say(f"headline.failed.{problem.subject.kind}", problem=thing, time=began, count=affected)
     if problem.tie == "burst":
-        first = say.located(say.subject(problem.subject) if problem.subject.name else alert, problem.subject)
-        firing = sum(alert.firing for alert in problem.alerts)
-        return say("headline.burst", alerts=len(problem.alerts), time=began, first=first, count=firing)
+        first = say.located(say.subject(lead.subject), lead.subject) if lead.subject.name else None
+        what = say("subject.alerts_on", alerts=alert, subject=first) if first else alert
+        return say("headline.burst", alerts=what, time=began, count=len(problem.alerts) - 1)
     state = "critical" if problem.critical_since else "paging" if problem.paging else "firing"
     since = say.at(problem.critical_since) if problem.critical_since and problem.began_known else began
     if not problem.subject.name:

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+from handoff.analysis.alerts.activity import firing_spans
 from handoff.document.phrases import Phrases, line_about
 from handoff.document.rows import Row
 from handoff.document.sections import advice, readings, reasons
 from handoff.domain.findings import Problem
+from handoff.domain.prometheus import Episode
 from handoff.domain.prose import Prose
+
+_MOST_SPANS = 3
 
 
 def pages(say: Phrases, problems: Sequence[Problem], told: Sequence[str], most: int) -> list[Row]:
@@ -19,16 +23,19 @@ def pages(say: Phrases, problems: Sequence[Problem], told: Sequence[str], most: 
     rows = []
     for ended, problem in sorted(found[:most], key=lambda pair: pair[0][0].at):
         names = list(dict.fromkeys(page.name for page in ended))
-        span = say.clock.span(ended[0].at, max(page.until or page.at for page in ended))
+        spans = firing_spans((Episode(page.at, page.until) for page in ended), say.window.as_of)
+        are_many = len(spans) > _MOST_SPANS
+        span = say.listing(
+            [say.clock.span(*each) for each in ([(spans[0].start, spans[-1].end)] if are_many else spans)]
+        )
         what = (
             say.covered([alert for page in ended for alert in page.alerts])
             if problem.open
             else say.alerts_on(problem, names)
         )
-        repeats = max(sum(page.name == name for page in ended) for name in names)
         paged = [say.findings.alerts_by_id[alert] for page in ended for alert in page.alerts]
         peak = readings.peak(say, paged) if paged and len(names) == 1 else None
-        line = say("over.line", span=span, what=say.series([what, say.times(repeats) if repeats > 1 else None, peak]))
+        line = say("over.line", span=span, what=say.series([what, say.times(len(spans)) if are_many else None, peak]))
         if problem.id in told:
             rest = [say("over.see", number=told.index(problem.id) + 1)]
         else:
@@ -38,11 +45,11 @@ def pages(say: Phrases, problems: Sequence[Problem], told: Sequence[str], most: 
 
 
 def resolved(say: Phrases, problems: Sequence[Problem], most: int) -> list[Row]:
-    """Problems that paged nobody this shift, but were critical, or have a deploy, an incident or a note."""
+    """Problems that paged nobody this shift, but were wide or critical, or have a deploy, an incident or a note."""
     rows = []
     for problem in (p for p in problems if p.alerts and not (p.open or p.pages or p.info)):
         has_a_story = problem.changes or problem.incidents or any(a.note and not a.about for a in problem.guidance)
-        if has_a_story or any(alert.critical for alert in problem.alerts):
+        if has_a_story or problem.tie != "subject" or any(alert.critical for alert in problem.alerts):
             end = problem.ended or say.window.as_of
             span = say.clock.span(problem.began, end) if problem.began and problem.began_known else None
             peak = readings.peak(say, problem.alerts) if len(problem.names) == 1 else None

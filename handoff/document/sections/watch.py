@@ -23,12 +23,14 @@ _LONG = timedelta(days=2)
 class Item:
     problem: Problem
     title: Row
-    what: Row
+    lead: Row  # its leading alert
+    affected: Row  # its other subjects; may be empty
     reasons: Row  # may be empty
     said: list[Row]
     steps: Row
     block: Raw | None  # the code that belongs to the runbook's step
     # For a template, or a reader of the JSON, that knows only What, Why and If it pages.
+    what: Row
     why: Row
     action: Row
 
@@ -46,15 +48,18 @@ def item(say: Phrases, problem: Problem) -> Item:
         advice.notes(say, problem),
         advice.steps(say, problem),
     )
+    lead, affected = say.sentences(_what(say, problem)), say.sentences(_affected(say, problem))
     block = next((action.block for action in problem.guidance if action.block), "")
     return Item(
         problem=problem,
         title=row("title", title(say, problem)),
-        what=row("what", say.sentences(_what(say, problem))),
+        lead=row("what", lead),
+        affected=row("what", affected),
         reasons=row("why", why),
         said=[row("said", note) for note in said],
         steps=row("do", steps or (() if said else say("do.nothing_known"))),
         block=fenced(block, line_about(problem, "do")) if block else None,
+        what=row("what", say.sentences([lead, affected])),
         why=row("why", why or say("why.nothing_known")),
         action=row("do", say.sentences([*said, steps]) or say("do.nothing_known")),
     )
@@ -131,11 +136,7 @@ def _what(say: Phrases, problem: Problem) -> Iterator[Prose]:
     siblings = [alert for alert in here if alert.name == lead.name and alert.severity == lead.severity]
     reading = readings.in_full(say, siblings) if problem.open else readings.peak(say, [lead, *siblings])
     is_alone = all(alert.name == lead.name for alert in here)
-    places = (
-        say.subject(lead.subject)
-        if lead.subject.name and (is_elsewhere or problem.tie == "burst")
-        else say.places(here)
-    )
+    places = say.subject(lead.subject) if is_elsewhere else say.places(here)
     if places:
         yield say("what.on", alerts=alerts, places=places)
     elif problem.subject.name or len(problem.names) > 1:  # or else the title is the name
@@ -148,15 +149,21 @@ def _what(say: Phrases, problem: Problem) -> Iterator[Prose]:
     own = [alert for alert in problem.alerts if alert.subject.identity == problem.subject.identity]
     if is_elsewhere and own and not any(alert.firing for alert in own):
         yield say("what.recovered_itself", subject=say.subject(problem.subject))
-    if problem.tie == "burst":
-        yield say(
-            "what.together", count=len(problem.alerts), names=say.names(n for n in problem.names if n != lead.name)
-        )
-    for is_open, entry in ((True, "what.still_affected"), (False, "what.recovered")):
-        if parts := [part for part in problem.parts if part.open == is_open]:
-            yield say(entry, subjects=say.listing(parts, partial(_part, say, problem), most=3 if is_open else 2))
     if lead.graph_url and safe_url(lead.graph_url):
         yield say("what.graph", url=lead.graph_url)
+
+
+def _affected(say: Phrases, problem: Problem) -> Iterator[Prose]:
+    """Only timing holds a burst together, so it names more of what it holds."""
+    word = partial(_part, say, problem)
+    if still := [part for part in problem.parts if part.open]:
+        entry, most = ("what.together", 5) if problem.tie == "burst" else ("what.still_affected", 3)
+        yield say(entry, subjects=say.listing(still, word, most=most))
+    nameless = [alert.name for alert in problem.alerts[1:] if alert.firing and not alert.subject.name]
+    if nameless and problem.tie == "burst":
+        yield say("what.also", names=say.names(nameless))
+    if recovered := [part for part in problem.parts if not part.open]:
+        yield say("what.recovered", subjects=say.listing(recovered, word, most=2))
 
 
 def running_out(say: Phrases, problem: Problem) -> Prose:
@@ -187,7 +194,7 @@ def _part(say: Phrases, problem: Problem, part: Part) -> Prose:
     urgent = next((alert for alert in part.alerts if alert.firing and alert.critical), None)
     if urgent:
         return say.aside(thing, name(urgent.name), say("state.critical"))
-    return say.aside(thing, name(first.name)) if problem.tie == "subject" else thing
+    return thing if problem.tie == "node" else say.aside(thing, name(first.name))
 
 
 def broad_silence(say: Phrases, silence: BroadSilence) -> Row:
