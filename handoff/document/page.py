@@ -21,6 +21,7 @@ from handoff.document.sections.budgets import BudgetRow
 from handoff.document.sections.coming_up import VERDICTS, SilenceRow, more_silences, silence_row
 from handoff.document.sections.reasons import quoted_silences
 from handoff.document.sections.timeline import timeline
+from handoff.document.silence_reasons import silence_reason
 from handoff.domain.findings import AlertGroup, Findings, Forecast, Problem, Verdict
 from handoff.domain.handoff import Line
 from handoff.domain.plan import Plan
@@ -179,8 +180,9 @@ class Page:
 
 
 def _with_sentences(say: Phrases) -> Findings:
-    """To a team's template, a remark is text."""
+    """To a team's template, a remark and a silence's reason are text."""
     found = say.findings
     budgets = tuple(each.model_copy(update={"remark": say.reported(each.remark, 200)}) for each in found.budgets)
     remarks = tuple(say.reported(remark, 300) for remark in found.remarks)
-    return found.model_copy(update={"budgets": budgets, "remarks": remarks})
+    silences = tuple(each.model_copy(update={"reason": silence_reason(say.words, each)}) for each in found.silences)
+    return found.model_copy(update={"budgets": budgets, "remarks": remarks, "silences": silences})
