@@ -66,14 +66,14 @@ def replay(evidence: Evidence) -> Gathered:
     return Gathered(evidence, analysis.analyse(evidence), Carried())
 
 
-def write(job: Job, findings: Findings, *, use_model: bool) -> Handoff:
-    plan = compose.compose(findings, job, use_model=use_model)
-    return document.render(findings, plan, job.config.template, Words(job.config.language))
+def write(job: Job, gathered: Gathered, *, use_model: bool) -> Handoff:
+    plan = compose.compose(gathered.findings, gathered.evidence, job, use_model=use_model)
+    return document.render(gathered.findings, plan, job.config.template, Words(job.config.language))
 
 
 def write_record(job: Job, gathered: Gathered, *, use_model: bool) -> Record:
     """The draft, and all else that is committed with it."""
-    handoff = write(job, gathered.findings, use_model=use_model)
+    handoff = write(job, gathered, use_model=use_model)
     return build_record(handoff, analysis.relevant(gathered.evidence, gathered.findings), gathered.carried)
 
 

@@ -19,7 +19,7 @@ def test_history_that_cannot_be_read_is_a_gap_and_the_handoff_is_still_written()
 
     gathered = pipeline.remember(job, evidence(series("Down", "19:00-")), UnreadablePast())
 
-    handoff = pipeline.write(job, gathered.findings, use_model=False)
+    handoff = pipeline.write(job, gathered, use_model=False)
     assert handoff.faults == ("earlier handoffs: PermissionError: handoffs",)
     assert "`Down` is paging, and has been firing since 19:00" in handoff.markdown
 

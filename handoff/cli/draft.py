@@ -35,7 +35,7 @@ def draft(app: App, shift: str | None, no_model: bool, strict: bool, evidence: P
 
     # With a gap, --strict prints nothing whatever the model says, so it is not asked.
     use_model = not no_model and not (strict and gathered.findings.gaps)
-    handoff = pipeline.write(app.job, gathered.findings, use_model=use_model)
+    handoff = pipeline.write(app.job, gathered, use_model=use_model)
     if strict and handoff.faults:
         gaps = [gap.model_dump(exclude={"message"}) for gap in gathered.findings.gaps]
         app.fail(f"The handoff is withheld by --strict: {'; '.join(handoff.faults)}", gaps=gaps)

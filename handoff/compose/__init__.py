@@ -1,30 +1,33 @@
-"""Chooses what the incoming engineer must read: by rules, or by a model whose reply code checks."""
+"""Chooses what the incoming engineer must read: by rules, or by a model whose plan code checks."""
 
 from handoff.compose import rules
 from handoff.compose.model.credentials import find_access
+from handoff.compose.why_rules import why_rules
 from handoff.config.job import Job
+from handoff.domain.evidence import Evidence
 from handoff.domain.findings import Findings
-from handoff.domain.handoff import Composition
 from handoff.domain.plan import Plan
 
 
-def compose(findings: Findings, job: Job, *, use_model: bool) -> Plan:
-    by_rules = rules.compose(findings)
+def compose(findings: Findings, evidence: Evidence, job: Job, *, use_model: bool) -> Plan:
     if not use_model:
-        reason = "--no-model"
+        reason = "no_model"
     elif (access := find_access(job)) is None:
-        reason = "no model credentials"
-    elif not needs_judgement(findings, by_rules):
-        reason = "a quiet shift needs no model" if findings.character == "quiet" else "there is nothing to rank"
+        reason = "no_credentials"
+    elif not needs_judgement(findings):
+        reason = "quiet" if findings.character == "quiet" else "nothing_to_relate"
     else:
         from handoff.compose.model import claude
 
-        written = claude.compose(findings, job, access, Composition(character=findings.character, headline=()))
-        kept = ("character", "composed_by", "why_rules", "model_failed", "model")
-        return by_rules.model_copy(update={name: getattr(written, name) for name in kept})
-    return by_rules.model_copy(update={"why_rules": reason})
+        return claude.compose(findings, evidence, job, access)
+    return rules.compose(findings).model_copy(update={"why_rules": why_rules(reason)})
 
 
-def needs_judgement(findings: Findings, by_rules: Plan) -> bool:
-    """A quiet shift still does, where a silence will page or a budget is burning."""
-    return findings.character in ("noisy", "incident") or bool(by_rules.told)
+def needs_judgement(findings: Findings) -> bool:
+    """Something matters, and there is a second fact to set beside it."""
+    if all(problem.rank == "background" for problem in findings.problems):
+        return False
+    (first, *others), memory = findings.problems, findings.memory
+    words = any(action.text for action in first.guidance) or first.silences or memory.tasks or memory.comments
+    has_incident = bool(first.alerts and findings.incidents)
+    return bool(others or first.parts or len(first.names) > 1 or findings.deploys or words or has_incident)

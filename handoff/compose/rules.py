@@ -6,7 +6,7 @@ from itertools import islice
 from handoff.domain.findings import Findings, Problem
 from handoff.domain.plan import Ask, Plan, Question
 
-_MOST_ASKS = 3
+MOST_ASKS = 3
 
 
 def compose(findings: Findings) -> Plan:
@@ -22,7 +22,7 @@ def plan(findings: Findings, problems: Sequence[Problem]) -> Plan:
         character=findings.character,
         problems=tuple(problems),
         told=tuple(problem.id for problem in told),
-        asks=tuple(islice(asks, _MOST_ASKS)),
+        asks=tuple(islice(asks, MOST_ASKS)),
     )
 
 

@@ -9,7 +9,7 @@ from handoff.document.page import Page
 from handoff.document.phrases import Phrases
 from handoff.document.questions import questions
 from handoff.document.rows import separate
-from handoff.document.sections import watch
+from handoff.document.sections import judgement
 from handoff.document.templating import environment
 from handoff.domain.errors import UsageError, describe
 from handoff.domain.findings import Findings
@@ -38,7 +38,7 @@ def render(findings: Findings, plan: Plan, template: Path | None = None, words: 
         language=words.language,
         headline=page.headline.text,
         titles=tuple(
-            watch.caption(say, problem) for problem in plan.problems if problem.id in plan.told[:_MOST_TITLES]
+            judgement.caption(say, problem) for problem in plan.problems if problem.id in plan.told[:_MOST_TITLES]
         ),
         questions=questions(say, plan),
         markdown=markdown,

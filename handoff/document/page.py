@@ -11,6 +11,7 @@ from handoff.document.sections import (
     frame,
     headline,
     incidents,
+    judgement,
     notes,
     outlook,
     over,
@@ -23,11 +24,9 @@ from handoff.document.sections.reasons import quoted_silences
 from handoff.document.sections.timeline import timeline
 from handoff.document.silence_reasons import silence_reason
 from handoff.domain.findings import AlertGroup, Findings, Forecast, Problem, Verdict
-from handoff.domain.handoff import Line
-from handoff.domain.plan import Plan
+from handoff.domain.handoff import Line, Origin
+from handoff.domain.plan import MOST_TOLD, Plan
 from handoff.domain.prose import Prose, plain
-
-MOST_TOLD = 5
 
 
 class Page:
@@ -42,7 +41,8 @@ class Page:
         self.currency = frame.currency(say)
         self.gaps = frame.gaps(say)
         self.remarks = frame.remarks(say)
-        self.headline = Row(headline.headline(say, plan), Line(role="headline"))
+        by: Origin = "model" if plan.own_headline else "code"
+        self.headline = Row(headline.headline(say, plan), Line(role="headline", origin=by))
         self.also_open = Row(headline.also_open(say, plan), Line(role="headline"))
         self.counts = frame.counts(say, plan)
         self.colophon = frame.colophon(say, plan)
@@ -51,12 +51,12 @@ class Page:
         self.tasks = notes.tasks(say)
         self.comments = notes.comments(say)
         told = [problem for problem in plan.problems if problem.id in plan.told]
-        self.watch = [watch.item(say, problem) for problem in told[: MOST_TOLD if room > 3 else 3]]
+        self.watch = [judgement.item(say, problem, plan) for problem in told[: MOST_TOLD if room > 3 else 3]]
         self.more_to_watch = len(told) - len(self.watch)
         self.blankets = [watch.broad_silence(say, each) for each in self.findings.broad_silences[: max(3, room // 4)]]
         self.incidents = incidents.lines(say, room)
         self.deploys = deploys.lines(say, min(room, 12))
-        self.timeline = timeline(say, plan.problems) if room >= 40 else None
+        self.timeline = timeline(say, plan.pieces) if room >= 40 else None
 
     def say(self, entry: str, count: int | None = None) -> Prose:
         """A heading or a label from the catalogue."""
@@ -72,12 +72,11 @@ class Page:
 
     @cached_property
     def pages(self) -> list[Row]:
-        told = [item.problem.id for item in self.watch]
-        return over.pages(self._say, self._plan.problems, told, min(self._room, 8))
+        return over.pages(self._say, self._plan.pieces, self._numbers, min(self._room, 8))
 
     @cached_property
     def resolved(self) -> list[Row]:
-        return over.resolved(self._say, self._plan.problems, min(self._room, 5))
+        return over.resolved(self._say, [p for p in self._plan.pieces if p.id not in self._numbers], min(self._room, 5))
 
     @cached_property
     def also_firing(self) -> list[Row]:
@@ -160,9 +159,13 @@ class Page:
         return [self.say("budget.more", left)] if left else []
 
     @cached_property
+    def _numbers(self) -> dict[str, int]:
+        """Under which each problem is told in full."""
+        return {piece.id: number for number, item in enumerate(self.watch, 1) for piece in item.problem.pieces}
+
+    @cached_property
     def _untold(self) -> list[Problem]:
-        told = {item.problem.id for item in self.watch}
-        return [problem for problem in self._plan.problems if problem.open and problem.id not in told]
+        return [problem for problem in self._plan.pieces if problem.open and problem.id not in self._numbers]
 
     @cached_property
     def _groups(self) -> list[AlertGroup]:

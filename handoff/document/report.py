@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 from typing_extensions import TypedDict
 
 from handoff.document.phrases import Phrases
-from handoff.document.sections import outlook, watch
+from handoff.document.sections import judgement, outlook, watch
 from handoff.document.silence_reasons import silence_reason
 from handoff.domain.findings import Alert, Basis, Character, Findings, Forecast, Problem, Rank, State, Verdict
 from handoff.domain.handoff import Handoff
@@ -243,7 +243,7 @@ def remarks(findings: Findings) -> tuple[str, ...]:
 
 def watch_items(say: Phrases, plan: Plan) -> list[WatchItemOut]:
     """One for every problem that is not in the background, and for any other that could page."""
-    return [watch_item(say, p) for p in plan.problems if p.rank != "background" or _could_page(p)]
+    return [watch_item(say, p, plan) for p in plan.problems if p.rank != "background" or _could_page(p)]
 
 
 def _could_page(problem: Problem) -> bool:
@@ -251,8 +251,8 @@ def _could_page(problem: Problem) -> bool:
     return firing or problem.will_page is not None
 
 
-def watch_item(say: Phrases, problem: Problem) -> WatchItemOut:
-    item = watch.item(say, problem)
+def watch_item(say: Phrases, problem: Problem, plan: Plan | None = None) -> WatchItemOut:
+    item = judgement.item(say, problem, plan) if plan else watch.item(say, problem)
     silences = (forecast for forecast in problem.forecasts if forecast.verdict != "will_not_page")
     facts = [alert.id for alert in problem.alerts] + [silence.id for silence in silences]
     facts += [change.deploy.id for change in problem.changes]
@@ -268,7 +268,7 @@ def watch_item(say: Phrases, problem: Problem) -> WatchItemOut:
 def problem_out(say: Phrases, problem: Problem) -> ProblemOut:
     return ProblemOut(
         id=problem.id,
-        title=plain(watch.caption(say, problem)),
+        title=plain(judgement.caption(say, problem)),
         rank=problem.rank,
         open=problem.open,
         alerts=[alert.id for alert in problem.alerts],

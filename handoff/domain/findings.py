@@ -248,6 +248,11 @@ class Problem(Frozen):
     incidents: tuple[Incident, ...] = ()
     budgets: tuple[Budget, ...] = ()
     guidance: tuple[Action, ...] = ()  # people's notes, newest first; then runbooks and the config
+    members: tuple["Problem", ...] = ()  # of one that a plan joined; the first gives it its id, subject and times
+
+    @property
+    def pieces(self) -> tuple["Problem", ...]:
+        return self.members or (self,)
 
     @property
     def lead(self) -> Alert | None:

@@ -1,34 +1,14 @@
-"""What a composer wrote, and the finished handoff."""
+"""The finished handoff."""
 
 from typing import Literal
 
 from handoff.domain.base import Frozen
-from handoff.domain.findings import Character, Findings
-from handoff.domain.plan import ModelUse, Plan
+from handoff.domain.findings import Findings
+from handoff.domain.plan import Plan
 from handoff.domain.prose import Prose
 from handoff.domain.subjects import Subject
 
 Origin = Literal["code", "model", "human", "unknown"]
-
-
-class WatchItem(Frozen):
-    title: Prose  # always written by code
-    what: Prose = ()
-    why: Prose
-    action: Prose
-    facts: tuple[str, ...]  # ids, as in `draft --json`
-    alerts: tuple[str, ...] = ()  # the names of the alerts that it is about
-    by_model: tuple[Literal["what", "why", "action"], ...] = ()
-
-
-class Composition(Frozen):
-    character: Character
-    headline: Prose
-    items: tuple[WatchItem, ...] = ()
-    composed_by: Literal["model", "rules"] = "rules"
-    why_rules: str = ""  # a clause for the footer: "no model credentials"
-    model_failed: bool = False  # the model was wanted and did not deliver
-    model: ModelUse | None = None
 
 
 class Line(Frozen):
@@ -60,5 +40,6 @@ class Handoff(Frozen):
     def faults(self) -> tuple[str, ...]:
         """Why the handoff is degraded; empty when it is not."""
         gaps = tuple(f"{gap.where}: {gap.error}" for gap in self.findings.gaps)
-        model = (f"model: {self.plan.why_rules}",) if self.plan.model_failed else ()
+        why = self.plan.why_rules
+        model = (f"model: {why.english}",) if why and self.plan.model_failed else ()
         return gaps + model

@@ -3,15 +3,23 @@
 from typing import Literal
 
 from handoff.domain.base import Frozen
+from handoff.domain.claims import Fact, Judgement
 from handoff.domain.findings import Character, Problem
+from handoff.domain.message import Message
+
+MOST_TOLD = 5  # problems that the page tells in full
 
 # What only the outgoing engineer can say about a problem.
 Question = Literal["behind_silence", "silence", "tried", "rollback", "after_rollback", "incident", "no_runbook"]
+# What the model can have somebody asked about a fact.
+Enquiry = Literal["can_be_undone", "what_changed", "is_related", "was_it_done", "still_holds"]
 
 
 class Ask(Frozen):
     problem: str  # its id
-    question: Question
+    question: Question | Enquiry
+    fact: Fact | None = None  # of an enquiry
+    person: str = ""  # the fact's author; empty: the outgoing engineer
 
 
 class ModelUse(Frozen):
@@ -24,12 +32,29 @@ class ModelUse(Frozen):
     rejected: tuple[str, ...] = ()  # why each reply was rejected, without its text
 
 
+class WhyRules(Message):
+    """Why the model made no plan."""
+
+    english: str  # for the log and for `eval`
+
+
 class Plan(Frozen):
     character: Character
     problems: tuple[Problem, ...] = ()  # all of them, in the order of the page; the first is the headline
     told: tuple[str, ...] = ()  # the ids of those that deserve more than a line
     asks: tuple[Ask, ...] = ()
     composed_by: Literal["model", "rules"] = "rules"
-    why_rules: str = ""  # a clause for the footer: "no model credentials"
+    why_rules: WhyRules | None = None
     model_failed: bool = False  # the model was wanted and did not deliver
     model: ModelUse | None = None
+    # What the model chose and the rules did not.
+    judgements: dict[str, Judgement] = {}  # by the id of a problem
+    chosen: tuple[str, ...] = ()  # the ids of the problems that it joined, split off, lifted or moved up
+    own_headline: bool = False
+    claims: int = 0  # how many things it said that code had to check
+    dropped: tuple[str, ...] = ()  # the kind of each that failed
+
+    @property
+    def pieces(self) -> list[Problem]:
+        """The problems with nothing joined. What is said of these holds even if the model joined them wrongly."""
+        return [piece for problem in self.problems for piece in problem.pieces]

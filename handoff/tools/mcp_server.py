@@ -196,11 +196,11 @@ def build_server(job: Job, clock: Callable[[], datetime]) -> MCPServer:
     def draft_handoff(shift: WhichShift = None) -> Draft:
         """The shift's handoff as Markdown, written by rules. It publishes nothing and calls no model."""
         with call() as current:
-            findings = pipeline.gather(current, _choose(current, shift)).findings
-            drafted = report.draft_json(pipeline.write(current, findings, use_model=False))
+            gathered = pipeline.gather(current, _choose(current, shift))
+            drafted = report.draft_json(pipeline.write(current, gathered, use_model=False))
             return _shown(
                 Draft(
-                    **_about(findings, drafted.gaps),
+                    **_about(gathered.findings, drafted.gaps),
                     character=drafted.character,
                     headline=drafted.headline,
                     watch_items=drafted.watch_items[:_MOST_WATCH_ITEMS],

@@ -8,11 +8,10 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from handoff import analysis, compose
 from handoff.compose.model.credentials import find_access
 from handoff.domain.errors import UsageError
 from tests.support.fake_anthropic import KEY, Response, error, plain_reply
-from tests.support.model_shift import busy_shift, job
+from tests.support.model_shift import busy_shift, composed, job
 
 BEDROCK = '[model]\nprovider = "bedrock"\nregion = "eu-west-1"\n'
 VERTEX = '[model]\nprovider = "vertex"\nregion = "europe-west1"\n'
@@ -20,7 +19,7 @@ VERTEX = '[model]\nprovider = "vertex"\nregion = "europe-west1"\n'
 
 @pytest.fixture(scope="module")
 def busy():
-    return analysis.analyse(busy_shift())
+    return busy_shift()
 
 
 @pytest.fixture
@@ -30,7 +29,7 @@ def sign_in(api, busy):
         "ANTHROPIC_BEDROCK_BASE_URL": api.url,
         "ANTHROPIC_VERTEX_BASE_URL": f"{api.url}/v1",
     }
-    return lambda config="", **environ: compose.compose(busy, job({**addresses, **environ}, config), use_model=True)
+    return lambda config="", **environ: composed(busy, {**addresses, **environ}, config)
 
 
 @pytest.mark.parametrize("name", ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"])
@@ -94,7 +93,7 @@ def test_a_refused_exchange_falls_back(api, sign_in, federation):
     composition = sign_in(**federation, ANTHROPIC_IDENTITY_TOKEN="identity")
 
     assert composition.model_failed
-    assert "credentials could not be used (WorkloadIdentityError)" in composition.why_rules
+    assert "credentials could not be used (WorkloadIdentityError)" in composition.why_rules.english
 
 
 def test_bedrock_signs_with_the_jobs_keys(api, sign_in):
@@ -131,7 +130,7 @@ def test_bedrock_reads_a_profile(api, sign_in, aws_file):
 
 
 def test_a_profile_without_keys_does_not_lead_to_the_metadata_service(api, sign_in, aws_file):
-    assert "signing in to the model failed" in sign_in(BEDROCK, AWS_PROFILE="empty", **aws_file).why_rules
+    assert "signing in to the model failed" in sign_in(BEDROCK, AWS_PROFILE="empty", **aws_file).why_rules.english
     assert api.other_requests == []
 
 

@@ -3,7 +3,7 @@
 It refuses what the real one is documented to refuse, and answers from a script:
 
     with FakeAnthropic() as api:
-        api.script(error(529), says({"character": ...}))
+        api.script(error(529), says({"problems": ...}))
         cli("draft", env=api.environ)
 
 With no script it answers `plain_reply`, a truthful reply to any shift.
@@ -83,20 +83,10 @@ def error(status, message="The request failed.", **headers):
 
 
 def plain_reply(request):
-    """One item for each fact that must be covered."""
+    """A plan that agrees with the rules."""
     if "<facts>" not in request.prompt:
         return says({"ok": True})
-    shift = request.facts["shift"]
-    sentences = {
-        id: f"{{{id}.name}} is firing." if id[0] == "A" else f"The silence on {{{id}.covers}} needs a decision."
-        for id in shift.get("must_cover", ())
-    }
-    items = [
-        {"facts": [id], "what": what, "why": "It can wake you.", "action_source": "none", "action_if_it_pages": ""}
-        for id, what in sentences.items()
-    ]
-    headline = next(iter(sentences.values()), "Read the lists below before you start.")
-    return says({"character": shift["character"], "watch_items": items, "headline": headline})
+    return says({"problems": [{"of": [problem["id"]]} for problem in request.facts["problems"]]})
 
 
 def schema_faults(schema, path="schema"):

@@ -1,20 +1,25 @@
-"""One busy shift for the model's tests, and a short notation for replies to it.
+"""One busy shift for the model's tests, and a short notation for plans."""
 
-A1 CheckoutErrorRate    critical, firing since 19:12, after D1 (T1); runbook link G1, config G2
-A2 CheckoutLatencyHigh  warning, firing since 19:15, after D1 (T2)
-A3 NodeDiskFull         silenced by S1, which ends at 23:00 and will page; note G3, silence comment G4
-A4 KafkaConsumerLag     resolved, after firing three times
-A5 PaymentsLatencyHigh  resolved, after D2 (T3)
-S2 matches nothing.     B1 checkout is burning; B2 search is healthy.
-"""
-
+import json
+import textwrap
 from pathlib import Path
 
+from handoff import analysis, compose, document
+from handoff.compose.model.briefing import Briefing
+from handoff.compose.model.planning import make_plan
+from handoff.compose.model.reply import parse
 from handoff.config import parse_config
 from handoff.config.job import Job
+from handoff.domain.alertmanager import Silence
+from handoff.domain.changes import Deploy
+from handoff.domain.claims import Symptom
 from handoff.domain.evidence import Policy
-from handoff.domain.memory import Memory, Note, Recurrence
+from handoff.domain.findings import Action, Problem
+from handoff.domain.memory import Memory, Note, Recurrence, Task
+from handoff.domain.plan import ModelUse
 from handoff.domain.prometheus import SloReading
+from handoff.tools.evaluation import cases
+from handoff.tools.evaluation.notation import read_shifts
 from tests.support.facts import at, deploy, evidence, series, silence
 
 NOTE = "Drain the node with `kubectl drain node-7`. Clearing logs only buys an hour. Do not restart the kubelet."
@@ -58,15 +63,73 @@ def job(environ=None, config=""):
     return Job(parse_config(config, Path("handoff.toml"), environ or {}), environ or {}, at("19:30"))
 
 
-def item(facts, what, why, source="none", action=""):
-    return {"facts": facts.split(), "what": what, "why": why, "action_source": source, "action_if_it_pages": action}
+def hard_shift(name):
+    return next(case.evidence for case in cases.hard() if case.name == name)
 
 
-ERRORS = item("A1 T1 D1", "Checkout requests are failing.", "It began firing {T1.after_deploy}.")
-LATENCY = item("A2", "Checkout is slow.", "It shares a service with the errors.")
-DISK = item("S1 A3", "The disk is filling up.", "The silence ends in the middle of your shift.")
-HEADLINE = "{A1.name} is firing, and {A3.name} comes off silence at {S1.ends_at}."
+def shift_of(lines):
+    """In the notation of the hard shifts."""
+    return read_shifts("shift test\ngroup all\n" + textwrap.dedent(lines).strip())["test"].evidence()
 
 
-def reply(*items, headline=HEADLINE, character="incident"):
-    return {"character": character, "watch_items": list(items or (ERRORS, LATENCY, DISK)), "headline": headline}
+def composed(shift, environ=None, config="", *, use_model=True):
+    return compose.compose(analysis.analyse(shift), shift, job(environ, config), use_model=use_model)
+
+
+class Planner:
+    """Makes plans for one shift with no server.
+
+    A fact goes by an alert's name, a deploy's version, the author of a note, task or silence, "incident" or "step".
+    `P:Name` is the problem of that alert. Claims, guidance and questions are three words, in the schema's order.
+    """
+
+    def __init__(self, shift, config=""):
+        self.shift, self.findings, self.job = shift, analysis.analyse(shift), job(config=config)
+        self.briefing = Briefing(self.findings, self.job)
+
+    def reply(self, *entries):
+        return {"problems": [self._entry(**entry) for entry in entries]}
+
+    def handoff(self, *entries):
+        return self.answered(self.reply(*entries))
+
+    def answered(self, reply):
+        proposals = parse(json.dumps(reply))
+        plan = make_plan(proposals, self.briefing, self.shift, guesses=self.job.config.model.guesses)
+        return document.render(self.findings, plan.model_copy(update={"model": ModelUse(name="a-model")}))
+
+    def id(self, name):
+        return next((id for id, fact in self.briefing.facts.items() if name in _names(fact)), name)
+
+    def _entry(self, of, claims=(), quotes=(), guidance=(), suspect="none", ask=(), lift=False):
+        def parts(lines, *keys):
+            return [dict(zip(keys, map(self.id, [*line.split(), "none"]), strict=False)) for line in lines]
+
+        return {
+            "of": list(map(self.id, of.split())),
+            "lift": lift,
+            "claims": parts(claims, "type", "a", "b"),
+            "quotes": list(map(self.id, quotes)),
+            "guidance": parts(guidance, "source", "status", "other"),
+            "suspect": self.id(suspect),
+            "ask": parts(ask, "person", "question", "fact"),
+        }
+
+
+def _names(fact):
+    match fact:
+        case Problem():
+            return [f"P:{name}" for name in fact.names] + [f"P:{fact.subject.cluster}"]
+        case Symptom():
+            return [fact.name, f"{fact.name}@{fact.subject.cluster}"]
+        case Deploy():
+            return [fact.version]
+        case Silence():
+            return [fact.created_by]
+        case Note() | Task():
+            return [fact.author]
+    return ["step" if isinstance(fact, Action) else "incident"]
+
+
+def starred(handoff):
+    return [line.removesuffix(" ✦") for line in handoff.markdown.splitlines() if line.endswith(" ✦")]

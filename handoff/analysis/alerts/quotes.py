@@ -70,7 +70,7 @@ def _is_read(amount: re.Match[str], reading: Reading) -> bool:
 
 
 def _says_something(stems: set[str], *, words: int) -> bool:
-    return len(stems) >= words or any(stem[0].isdigit() for stem in stems)
+    return len(stems) >= words or any(stem[:1].isdigit() for stem in stems)
 
 
 def _stems(text: str) -> set[str]:

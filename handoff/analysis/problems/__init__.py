@@ -9,7 +9,7 @@ from handoff.analysis.problems.ahead import with_outlook
 from handoff.analysis.problems.belongings import with_belongings
 from handoff.analysis.problems.deploys import Deploys
 from handoff.analysis.problems.describe import Describer
-from handoff.analysis.problems.groups import PAUSE, Clues
+from handoff.analysis.problems.groups import PAUSE, Clues, Group
 from handoff.analysis.problems.guidance import Guide
 from handoff.analysis.problems.inhibitions import inhibitions
 from handoff.analysis.problems.ranking import ranked
@@ -23,10 +23,13 @@ _ONSET = timedelta(minutes=5)
 def find(survey: Survey, findings: Findings, namer: Namer, deploys: Deploys) -> tuple[Problem, ...]:
     evidence, alerts = survey.evidence, findings.alerts
     clues = Clues(findings.window, namer.topology, deploys, LastWeek(evidence, namer, alerts))
-    groups = tie(alerts, inhibitions(survey, alerts), clues)
+    return described(tie(alerts, inhibitions(survey, alerts), clues), survey, findings, clues)
+
+
+def described(groups: Sequence[Group], survey: Survey, findings: Findings, clues: Clues) -> tuple[Problem, ...]:
     problems = with_belongings(list(map(Describer(survey, findings, clues).problem, groups)), findings)
     problems = list(with_outlook(problems, findings))
-    return tuple(map(Guide(evidence).guided, _with_coincidences(ranked(problems, findings.window))))
+    return tuple(map(Guide(survey.evidence).guided, _with_coincidences(ranked(problems, findings.window))))
 
 
 def _with_coincidences(problems: Sequence[Problem]) -> list[Problem]:

@@ -104,7 +104,11 @@ class Deploys:
     def _went_to(self, deploy: Deploy, subject: Subject) -> bool:
         if deploy.namespace and subject.namespace and deploy.namespace != subject.namespace:
             return False
-        environment, cluster = deploy.environment.casefold(), subject.cluster.casefold()
+        return self.went_to_cluster(deploy, subject.cluster)
+
+    def went_to_cluster(self, deploy: Deploy, cluster: str) -> bool:
+        """As far as is known: an environment need not be named for a cluster."""
+        environment, cluster = deploy.environment.casefold(), cluster.casefold()
         ours, theirs = (set(re.findall(r"[^\W_]+", name)) for name in (cluster, environment))
         if not ours or not theirs or ours == theirs:
             return True

@@ -42,7 +42,7 @@ class Describer:
         found, version_before = changes(in_order, spans, worse) if in_order else ((), None)
         forecasts = {forecast.id: forecast for alert in alerts for forecast in self._forecasts.get(alert.id, ())}
         return Problem(
-            id=_id(group, alerts),
+            id=group.id or _id(group, alerts),
             tie=group.tie,
             subject=group.subject,
             rank="background",

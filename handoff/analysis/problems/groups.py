@@ -23,6 +23,7 @@ class Group:
     subject: Subject
     alerts: list[Alert] = field(default_factory=list)
     began: datetime | None = None  # of a node's failure or a burst
+    id: str = ""  # of its problem; by default it is made from the subject
 
 
 @dataclass(frozen=True)

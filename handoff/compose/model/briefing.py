@@ -1,169 +1,161 @@
-"""Chooses the facts that go to the model, most urgent first, until the room is used."""
+"""Chooses the facts that go to the model, most urgent first, until the room is used, and gives each a short id."""
 
 import json
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, zip_longest
 from typing import Any
 
-from handoff.compose.model.facts import Catalogue, Fact, Kind, at_risk
+from handoff.analysis.claims.symptoms import symptoms
+from handoff.compose.model.facts import Describer, Shown
 from handoff.compose.model.privacy import Screen
 from handoff.config.job import Job
-from handoff.domain.findings import AlertGroup, Character, Findings, Forecast
-from handoff.words import Clock
+from handoff.domain.alertmanager import Silence
+from handoff.domain.base import fact_id
+from handoff.domain.changes import Deploy, Incident
+from handoff.domain.claims import Fact, Symptom
+from handoff.domain.findings import Action, Findings, Problem
+from handoff.domain.memory import Note, Task
 
-FACT_BYTES = 16_000
-# A reply has to cover each of these. In a larger storm, code lists the rest itself.
-MOST_REQUIRED = 12
-_MOST: dict[Kind, int] = {
-    "alert": 30,
-    "silence": 15,
-    "incident": 5,
-    "budget": 6,
-    "deploy": 12,
-    "timing": 12,
-    "guidance": 24,
-}
-_LETTERS: dict[Kind, str] = {
-    "alert": "A",
-    "silence": "S",
-    "incident": "I",
-    "budget": "B",
-    "deploy": "D",
-    "timing": "T",
-    "guidance": "G",
-}
-_VALUE_LENGTH, _SAID_LENGTH = 200, 400
-_CHARACTERS: dict[Character, tuple[Character, ...]] = {
-    "quiet": ("quiet", "noisy", "incident"),
-    "noisy": ("noisy", "incident"),
-    "incident": ("incident",),
-    "unknown": ("unknown",),
+FACT_BYTES = 22_000
+_MOST_PROBLEMS = 30
+_MOST_SYMPTOMS = 12  # of one problem
+_MOST_OF_A_KIND = 60
+_MOST_LINKS = 6
+_LINK_BYTES = 330  # for the ids that a problem lists
+_SECTIONS: dict[type, tuple[str, str]] = {
+    Problem: ("P", "problems"),
+    Symptom: ("A", "alerts"),
+    Deploy: ("D", "deploys"),
+    Silence: ("S", "silences"),
+    Incident: ("I", "incidents"),
+    Note: ("N", "notes"),
+    Task: ("T", "open_tasks"),
+    Action: ("G", "steps"),
 }
 
 
-def sent_size(text: str) -> int:
-    """The bytes that a string takes in a request."""
-    return len(json.dumps(text, ensure_ascii=False).encode(errors="replace"))
+def lasting_id(fact: Fact | Problem) -> str:
+    """The same for the same fact, whatever else is in the briefing."""
+    if isinstance(fact, Action):
+        return fact_id("step", fact.origin, fact.path or "", fact.text)
+    if isinstance(fact, Symptom):
+        return min(alert.id for alert in fact.alerts)
+    return (
+        f"problem-of-{min(alert.id for alert in fact.alerts)}" if isinstance(fact, Problem) and fact.alerts else fact.id
+    )
 
 
 class Briefing:
-    """What one prompt tells the model, and so all that a reply may cite."""
+    """What one request tells the model, and so all that a reply may name."""
 
     def __init__(self, findings: Findings, job: Job) -> None:
         self.findings = findings
-        self.facts: dict[str, Fact] = {}
-        self.characters = _CHARACTERS[findings.character]
-        self._screen = Screen(findings, job)
-        self._catalogue = Catalogue(findings)
-        self._shown: dict[str, dict[str, Any]] = {}
-        self._admitted: dict[tuple[Kind, int, frozenset[str]], Fact] = {}
-        self._counts: Counter[Kind] = Counter()
-        self._room = FACT_BYTES
-        for fact in self._by_urgency():
-            self._admit(fact)
-
-    @property
-    def required(self) -> list[Fact]:
-        return [fact for fact in self.facts.values() if fact.required]
-
-    @property
-    def most_items(self) -> int:
-        return max(6, len(self.required))
-
-    def of_kind(self, kind: Kind) -> list[Fact]:
-        return [fact for fact in self.facts.values() if fact.kind == kind]
+        self.facts: dict[str, Fact | Problem] = {}  # by short id
+        self.ids: dict[str, str] = {}  # the short ones, by lasting id
+        self._describe = Describer(findings, Screen(findings, job))
+        self._shown: dict[str, Shown] = {}
+        self._unnamed: dict[str, list[Shown]] = {}  # what is only there to be read
+        self._counts: Counter[type] = Counter()
+        self._symptoms: dict[str, list[Symptom]] = {}
+        self._used = 0
+        self._choose()
 
     def text(self) -> str:
         """One JSON value, with one fact a line."""
-        findings, clock = self.findings, Clock(self.findings.window)
-        totals: dict[Kind, int] = {
-            "alert": len(findings.groups),
-            "silence": len(findings.silences),
-            "incident": len(findings.incidents),
-            "budget": len(findings.budgets),
-            "deploy": len(findings.deploys),
+        findings = self.findings
+        left_out = {
+            "problems": len(findings.problems) - self._counts[Problem],
+            "deploys": len(findings.deploys) - self._counts[Deploy],
         }
-        shift = {
-            "time_now": clock.at(findings.window.now),
-            "next_shift_ends": clock.at(findings.window.next_shift.end),
-            "character": findings.character,
-            "must_cover": [fact.id for fact in self.required],
-            "most_watch_items": self.most_items,
-            "could_not_be_read": sorted({gap.topic for gap in findings.gaps}),
-            "left_out_for_room": {kind: n - self._counts[kind] for kind, n in totals.items() if n > self._counts[kind]},
+        sections: dict[str, list[Shown]] = {name: [] for _, name in _SECTIONS.values()}
+        for id, fact in self.facts.items():
+            links = self._links(fact) if isinstance(fact, Problem) else {}
+            sections[_SECTIONS[type(fact)][1]].append({"id": id, **self._shown[id], **links})
+        shift = {**self._describe.shift(), "left_out_for_room": {kind: n for kind, n in left_out.items() if n}}
+        lists = (
+            f'"{name}":[\n' + ",\n".join(map(_dump, lines)) + "\n]"
+            for name, lines in {**sections, **self._unnamed}.items()
+            if lines
+        )
+        return "{" + ",\n".join([f'"shift":{_dump(shift)}', *lists]) + "}"
+
+    def first_symptom(self, problem: Problem) -> Symptom | None:
+        return next(iter(self._symptoms[problem.id]), None)
+
+    def _choose(self) -> None:
+        """Each step may fill the room only so far, so that no kind of fact crowds out the others."""
+        findings, memory = self.findings, self.findings.memory
+        problems: list[Problem] = []
+        for problem in findings.problems[:_MOST_PROBLEMS]:
+            if not self._admit([problem], 0.4):
+                break
+            problems.append(problem)
+            self._symptoms[problem.id] = symptoms(problem)
+            self._admit(self._symptoms[problem.id][:1], 0.6)
+        self._admit((change.deploy for problem in problems for change in problem.changes[-3:]), 0.65)
+        self._admit(findings.deploys, 0.7)
+        guidance = (action.note or action for problem in problems for action in problem.guidance if action.text)
+        notes = (*memory.comments, *memory.every_note)
+        self._admit(_in_turn(guidance, self._silences(problems), findings.incidents, memory.tasks, notes), 0.85)
+        self._admit(_in_turn(*(found[1:_MOST_SYMPTOMS] for found in self._symptoms.values())), 0.97)
+        ahead = (entry for entry in findings.outlook if entry.foresees_an_alert)
+        self._add("coming_up", map(self._describe.coming, islice(ahead, 8)))
+        burning = sorted(findings.budgets, key=lambda budget: -(budget.burn_rate or 0))
+        self._add("error_budgets", map(self._describe.budget, burning[:6]))
+        self._admit(findings.deploys, 1)
+
+    def _silences(self, problems: Iterable[Problem]) -> Iterator[Silence]:
+        yield from (silence for problem in problems for silence in problem.silences[:2])
+        for forecast in self.findings.silences:
+            yield Silence.model_validate(forecast, from_attributes=True)
+        yield from (entry.silence for entry in self.findings.outlook if entry.kind == "planned" and entry.silence)
+
+    def _admit(self, facts: Iterable[Fact | Problem], share: float) -> bool:
+        """Whether the last of them went in."""
+        fits = False
+        for fact in islice(facts, 4 * _MOST_OF_A_KIND):
+            kind, lasting = type(fact), lasting_id(fact)
+            if lasting in self.ids or self._counts[kind] >= _MOST_OF_A_KIND:
+                continue
+            shown = self._describe.fact(fact)
+            if fits := self._take(shown, share, _LINK_BYTES if kind is Problem else 0):
+                self._counts[kind] += 1
+                id = self.ids[lasting] = f"{_SECTIONS[kind][0]}{self._counts[kind]}"
+                self.facts[id], self._shown[id] = fact, shown
+        return fits
+
+    def _add(self, section: str, lines: Iterable[Shown]) -> None:
+        self._unnamed[section] = [line for line in lines if self._take(line, 1)]
+
+    def _take(self, shown: Shown, share: float, reserve: int = 0) -> bool:
+        # As it stands in the request, with its id here and in the schema.
+        size = len(json.dumps(_dump(shown), ensure_ascii=False).encode(errors="replace")) + 24 + reserve
+        fits = self._used + size <= share * FACT_BYTES
+        self._used += size * fits
+        return fits
+
+    def _links(self, problem: Problem) -> Shown:
+        def ids(facts: Iterable[Fact], most: int = _MOST_LINKS) -> list[str]:
+            found = (self.ids.get(lasting_id(fact)) for fact in facts)
+            return list(dict.fromkeys(filter(None, found)))[:most]
+
+        own = self._symptoms[problem.id]
+        alerts = ids(own[:_MOST_SYMPTOMS], _MOST_SYMPTOMS)
+        return {
+            "alerts": alerts,
+            "more_alerts": len(own) - len(alerts),
+            "deploys": {id: change.relation for change in problem.changes[-3:] for id in ids([change.deploy])},
+            "with": ids([*problem.silences, *problem.incidents], 4),
+            "guidance": ids(action.note or action for action in problem.guidance),
         }
-        sections: dict[str, list[str]] = {"current": [], "guidance": [], "history": []}
-        for fact in self.facts.values():
-            section = "guidance" if fact.kind == "guidance" else "history" if fact.history else "current"
-            sections[section].append(_dump({"id": fact.id, **self._links(fact), **self._shown[fact.id]}))
-        lists = (f'"{name}":[\n' + ",\n".join(lines) + "\n]" for name, lines in sections.items() if lines)
-        return "{" + ",\n".join([f'"shift":{_dump({k: v for k, v in shift.items() if v})}', *lists]) + "}"
-
-    def _links(self, fact: Fact) -> dict[str, list[str]]:
-        about = [alert.id for alert in self.of_kind("alert") if alert is not fact and alert.alerts & fact.alerts]
-        return {"about": about[:5]} if about else {}
-
-    def _by_urgency(self) -> Iterator[Fact]:
-        findings, make = self.findings, self._catalogue
-        groups = list(findings.groups.values())
-        paging = [group for group in groups if group.paging_now]
-        silences = {v: [s for s in findings.silences if s.verdict == v] for v in ("will_page", "may_page")}
-        # Neither kind may crowd out the other.
-        share = max(MOST_REQUIRED * 2 // 3, MOST_REQUIRED - len(silences["will_page"]))
-
-        yield from map(make.alert, paging[:share])
-        for silence in silences["will_page"][:MOST_REQUIRED]:
-            yield from self._with_alerts(silence)
-        yield from (make.incident(incident) for incident in findings.incidents if incident.open)
-        for fact in self.of_kind("alert"):
-            yield from self._background(fact.subject)
-        yield from (make.budget(budget) for budget in findings.budgets if at_risk(budget))
-        for silence in silences["may_page"][: _MOST["silence"]]:
-            yield from self._with_alerts(silence)
-        for group in islice((group for group in groups if not group.paging_now), _MOST["alert"]):
-            yield make.alert(group)
-            yield from self._background(group)
-        yield from (make.budget(budget) for budget in findings.budgets if not at_risk(budget))
-        yield from map(make.silence, [s for s in findings.silences if s.verdict == "will_not_page"][: _MOST["silence"]])
-        yield from (make.incident(incident) for incident in findings.incidents if not incident.open)
-        yield from map(make.deploy, findings.deploys[: _MOST["deploy"]])
-
-    def _with_alerts(self, silence: Forecast) -> Iterator[Fact]:
-        fact = self._catalogue.silence(silence)
-        yield fact
-        if fact.id:
-            yield from (self._catalogue.alert(self.findings.groups[name]) for name in sorted(fact.alerts)[:3])
-
-    def _background(self, group: AlertGroup) -> Iterator[Fact]:
-        if not any(fact.subject is group for fact in self.of_kind("alert")):
-            return
-        make = self._catalogue
-        yield from (make.guidance(group.name, action) for action in self.findings.actions.get(group.name, ()))
-        for pair in islice(make.timings.get(group.name, {}).values(), 2):
-            yield from (make.deploy(deploy) for deploy in self.findings.deploys if deploy.id == pair.deploy)
-            yield make.timing(group.name, pair)
-
-    def _admit(self, fact: Fact) -> None:
-        key = (fact.kind, id(fact.subject), fact.alerts)
-        crowded = fact.required and len(self.required) >= MOST_REQUIRED
-        if key in self._admitted or crowded or self._counts[fact.kind] >= _MOST[fact.kind]:
-            return
-        shown: dict[str, Any] = {"kind": fact.kind, **fact.traits}
-        if fact.said:
-            shown["says"] = self._screen.text(fact.said, _SAID_LENGTH)
-        shown["values"] = {
-            name: self._screen.text("".join(piece.text for piece in value), _VALUE_LENGTH)
-            for name, value in fact.values.items()
-        }
-        size = sent_size(_dump(shown)) + 70  # with its id and links
-        if size <= self._room:
-            self._room -= size
-            self._counts[fact.kind] += 1
-            fact.id = f"{_LETTERS[fact.kind]}{self._counts[fact.kind]}"
-            self.facts[fact.id], self._shown[fact.id], self._admitted[key] = fact, shown, fact
 
 
-def _dump(value: Any) -> str:
+def _in_turn(*kinds: Iterable[Fact]) -> Iterator[Fact]:
+    return (fact for fact in chain.from_iterable(zip_longest(*kinds)) if fact is not None)
+
+
+def _dump(shown: dict[str, Any]) -> str:
     # With no "<", outside text cannot close the tag that holds the facts.
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+    present = {key: value for key, value in shown.items() if value}
+    return json.dumps(present, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")

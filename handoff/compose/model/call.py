@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 import stamina
 
 from handoff.compose.model.credentials import Access
+from handoff.compose.why_rules import why_rules
 from handoff.config.job import Job
 from handoff.domain.errors import HandoffError, SourceError, describe
+from handoff.domain.plan import WhyRules
 from handoff.domain.text import one_line
 from handoff.system.deadline import Deadline
 
@@ -31,10 +33,10 @@ _REMEDIES = {
 
 
 class NoAnswer(HandoffError):
-    """`reason` is a clause for the handoff's footer. It holds nothing that a server wrote; the message may."""
+    """`reason` is for the handoff's footer. It holds nothing that a server wrote; the message may."""
 
-    def __init__(self, reason: str, detail: str = "", *, remedy: str = "") -> None:
-        super().__init__(f"{reason}: {one_line(detail, 400)}" if detail else reason, remedy=remedy)
+    def __init__(self, reason: WhyRules, detail: str = "", *, remedy: str = "") -> None:
+        super().__init__(f"{reason.english}: {one_line(detail, 400)}" if detail else reason.english, remedy=remedy)
         self.reason = reason
 
 
@@ -101,25 +103,25 @@ class ModelClient:
 
     def _explain(self, error: Exception) -> NoAnswer:
         late = NoAnswer(
-            f"the model did not answer within {self.deadline.seconds:g} s", remedy="Raise `timeout` under [model]."
+            why_rules("timeout", seconds=f"{self.deadline.seconds:g}"), remedy="Raise `timeout` under [model]."
         )
         if isinstance(error, TimeoutError) or not self.deadline.remaining:
             return late
         if ours := _ours(error):
-            return NoAnswer(f"signing in to the model failed ({ours.kind})", ours.message, remedy=ours.remedy)
+            return NoAnswer(why_rules("sign_in", kind=ours.kind), ours.message, remedy=ours.remedy)
         import anthropic
 
         kind = type(error).__name__
         if isinstance(error, anthropic.APIStatusError):
             status = error.status_code
             remedy = _REMEDIES.get(status, "Check the base address." if status < 400 else "")
-            return NoAnswer(f"the model's API answered HTTP {status} ({kind})", error.message, remedy=remedy)
+            return NoAnswer(why_rules("status", status=str(status), kind=kind), error.message, remedy=remedy)
         if isinstance(error, anthropic.APIConnectionError):
             cause = describe(error.__cause__ or error)
-            return NoAnswer(f"the model could not be reached ({kind})", cause, remedy="Check the network.")
+            return NoAnswer(why_rules("unreachable", kind=kind), cause, remedy="Check the network.")
         provider = self._job.config.model.provider
         remedy = "Check the credentials." if provider == "anthropic" else f"Check them, and the `{provider}` extra."
-        return NoAnswer(f"the model's credentials could not be used ({kind})", str(error), remedy=remedy)
+        return NoAnswer(why_rules("credentials", kind=kind), str(error), remedy=remedy)
 
 
 def _ours(error: BaseException | None) -> SourceError | None:
@@ -155,6 +157,6 @@ def _answer(body: bytes) -> Answer:
         )
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
         raise NoAnswer(
-            f"the model's API answered with something that is not a message ({type(error).__name__})",
+            why_rules("not_a_message", kind=type(error).__name__),
             remedy="Check the base address, and any proxy on the way.",
         ) from None

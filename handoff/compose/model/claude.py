@@ -1,34 +1,33 @@
-"""The Claude composer: ask, check, ask once more, and else hand over to the rules."""
+"""The Claude composer: ask for a plan, keep what stands of it, and else hand over to the rules."""
 
 import logging
 import re
 from contextlib import closing
 from typing import Any
 
+from handoff.compose import rules
 from handoff.compose.model import prompt
 from handoff.compose.model.briefing import Briefing
 from handoff.compose.model.call import Answer, ModelClient, NoAnswer
-from handoff.compose.model.checks import review
 from handoff.compose.model.credentials import Access, find_access
-from handoff.compose.model.reply import Objection
+from handoff.compose.model.planning import make_plan
+from handoff.compose.model.reply import parse
+from handoff.compose.why_rules import why_rules
 from handoff.config.job import Job
+from handoff.domain.evidence import Evidence
 from handoff.domain.findings import Findings
-from handoff.domain.handoff import Composition
-from handoff.domain.plan import ModelUse
+from handoff.domain.plan import ModelUse, Plan
 
 log = logging.getLogger(__name__)
 
-REPLIES = 2  # the first, and one repair
+REPLIES = 2  # only broken JSON is asked for again
 _MOST_TOKENS = 64_000
-_REPAIRABLE = {
-    "max_tokens": Objection("cut off at the token limit", "think less and write less"),
-    "schema_enforcement_failed": Objection("not the JSON that was asked for"),
-}
+_REJECTIONS = {"cut_off": "cut off at the token limit", "not_json": "not the JSON that was asked for"}
 _UNEXPECTED = ("tool_use", "pause_turn", "stop_sequence", "model_context_window_exceeded")
 
 
-def compose(findings: Findings, job: Job, access: Access, by_rules: Composition) -> Composition:
-    """Never raises for anything that the model or its API does: the result is then `by_rules`, with the reason."""
+def compose(findings: Findings, evidence: Evidence, job: Job, access: Access) -> Plan:
+    """Never raises for anything that the model or its API does: the result is then the rules' plan, with the reason."""
     settings = job.config.model
     briefing = Briefing(findings, job)
     request = prompt.request(briefing, settings)
@@ -41,7 +40,7 @@ def compose(findings: Findings, job: Job, access: Access, by_rules: Composition)
             calls=line.requests,
             input_tokens=sum(answer.input_tokens for answer in answers),
             output_tokens=sum(answer.output_tokens for answer in answers),
-            rejected=tuple(rejected),
+            rejected=tuple(_REJECTIONS[code] for code in rejected),
         )
 
     with closing(ModelClient(access, job)) as line:
@@ -49,38 +48,39 @@ def compose(findings: Findings, job: Job, access: Access, by_rules: Composition)
             for _ in range(REPLIES):
                 log.info("Asking %s", settings.name)
                 answers.append(answer := line.ask(request))
-                outcome = _judge(answer, briefing, by_rules)
-                if isinstance(outcome, Composition):
-                    return outcome.model_copy(update={"model": use()})
-                rejected.append("; ".join(dict.fromkeys(problem.kind for problem in outcome)))
-                request = prompt.request(briefing, settings, prompt.repair_note(answer.text, outcome))
+                if plan := _plan(answer, briefing, evidence, job):
+                    log.info("Of %d claims, %d were dropped", plan.claims, len(plan.dropped))
+                    return plan.model_copy(update={"model": use()})
+                rejected.append("cut_off" if answer.stop_reason == "max_tokens" else "not_json")
                 if answer.stop_reason == "max_tokens":
                     request["max_tokens"] = min(2 * settings.max_tokens, _MOST_TOKENS)
-            reason = f"the model's reply was rejected twice ({rejected[-1].partition('; ')[0]})"
+            reason = why_rules(rejected[-1])
         except NoAnswer as failure:
             log.warning("The rules wrote this handoff, because %s", failure)
             reason = failure.reason
-    return by_rules.model_copy(update={"why_rules": reason, "model_failed": True, "model": use()})
+    return rules.compose(findings).model_copy(update={"why_rules": reason, "model_failed": True, "model": use()})
 
 
-def _judge(answer: Answer, briefing: Briefing, by_rules: Composition) -> Composition | list[Objection]:
-    if answer.stop_reason == "end_turn":
-        try:
-            return review(answer.text, briefing, by_rules)
-        except Exception as error:  # a reply can be any text, and a fault in the checks must not cost the handoff
-            reason = f"the model's reply could not be checked ({type(error).__name__})"
-            raise NoAnswer(reason, remedy="This is a bug in handoff: please report it.") from error
-    if answer.stop_reason in _REPAIRABLE:
-        return [_REPAIRABLE[answer.stop_reason]]
-    raise _stopped(answer)
+def _plan(answer: Answer, briefing: Briefing, evidence: Evidence, job: Job) -> Plan | None:
+    """None: it is worth asking again."""
+    if answer.stop_reason in ("max_tokens", "schema_enforcement_failed"):
+        return None
+    if answer.stop_reason != "end_turn":
+        raise _stopped(answer)
+    try:
+        proposals = parse(answer.text)
+        return None if proposals is None else make_plan(proposals, briefing, evidence, guesses=job.config.model.guesses)
+    except Exception as error:  # a reply can be any text, and a fault in the checks must not cost the handoff
+        reason = why_rules("unchecked", kind=type(error).__name__)
+        raise NoAnswer(reason, remedy="This is a bug in handoff: please report it.") from error
 
 
 def _stopped(answer: Answer) -> NoAnswer:
     if answer.stop_reason == "refusal":
-        category = f" ({answer.refusal})" if re.fullmatch(r"[a-z_]{1,30}", answer.refusal) else ""
-        return NoAnswer(f"the model declined to answer{category}")
-    how = answer.stop_reason if answer.stop_reason in _UNEXPECTED else "for an unknown reason"
-    return NoAnswer(f"the model stopped early ({how})")
+        is_plain = re.fullmatch(r"[a-z_]{1,30}", answer.refusal)
+        return NoAnswer(why_rules("declined_as", kind=answer.refusal) if is_plain else why_rules("declined"))
+    is_known = answer.stop_reason in _UNEXPECTED
+    return NoAnswer(why_rules("stopped_as", kind=answer.stop_reason) if is_known else why_rules("stopped"))
 
 
 def probe(job: Job) -> str | None:

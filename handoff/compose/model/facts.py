@@ -1,206 +1,179 @@
-"""The findings as the model meets them: facts, each with the values that its placeholders may ask for."""
+"""Each fact as the model sees it. All outside text passes the screen."""
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import timedelta
-from typing import Any, Literal
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
 
-from handoff.compose.model.phrases import Phrases, stretches
-from handoff.document.silence_reasons import silence_reason
+from handoff.analysis.alerts.topology import host_of
+from handoff.analysis.claims import LONGEST_QUOTE
+from handoff.analysis.claims.symptoms import common_labels
+from handoff.compose.model.privacy import Screen
+from handoff.domain.alertmanager import Silence
 from handoff.domain.changes import Deploy, Incident
-from handoff.domain.findings import Action, Alert, AlertGroup, Budget, Correlation, Findings, Forecast
-from handoff.domain.prose import Part, Prose, code, join, link, listing, prose, quote, with_code_spans
-from handoff.words import ENGLISH, Clock, english
+from handoff.domain.claims import Fact, Symptom
+from handoff.domain.findings import Action, Alert, Budget, Findings, Problem
+from handoff.domain.memory import Note, Task
+from handoff.domain.outlook import Coming, Reading
+from handoff.domain.subjects import Subject
+from handoff.words import Clock
 
-Kind = Literal["alert", "silence", "incident", "budget", "deploy", "timing", "guidance"]
+Shown = dict[str, Any]
 
-_PLACE_LABELS = ("instance", "pod", "node", "host")
-_MOST_LABELS = 6
-_MOST_COMMANDS = 3
-
-
-@dataclass(eq=False)
-class Fact:
-    kind: Kind
-    subject: Any  # the AlertGroup, Forecast, Incident, Budget, Deploy, Correlation or Action
-    ids: tuple[str, ...]  # as in `draft --json`
-    values: dict[str, Prose]
-    traits: dict[str, str | bool]  # code's own words; no placeholder can ask for them
-    alerts: frozenset[str] = frozenset()  # the names of the alerts that it is about
-    said: str = ""  # what a person wrote, which the model reads and code quotes
-    history: bool = False
-    required: bool = False  # no reply may leave it out
-    id: str = field(default="", init=False)  # given when it enters a prompt
+_LONGEST_NAME = 120
+_MOST_LABELS = 8
+_MOST_EPISODES = 4
 
 
-class Catalogue:
-    """Makes facts on demand, because a storm has far more than a prompt can hold.
+class Describer:
+    def __init__(self, findings: Findings, screen: Screen) -> None:
+        self._findings, self._screen, self._clock = findings, screen, Clock(findings.window)
+        self._forecasts = {forecast.id: forecast for forecast in findings.silences}
 
-    Unlike the document's phrases, no value is shortened here: hidden text has to be recognised whole.
-    """
-
-    def __init__(self, findings: Findings) -> None:
-        self.findings = findings
-        self._clock = Clock(findings.window)
-        self._deploys = {deploy.id: deploy for deploy in findings.deploys}
-        self.timings: dict[str, dict[str, Correlation]] = {}  # by alert name, then by deploy: the closest
-        self._followers: dict[str, set[str]] = {}
-        for pair in sorted(findings.correlations, key=lambda pair: pair.minutes):
-            if pair.deploy in self._deploys and pair.alert in findings.alerts_by_id:
-                name = findings.alerts_by_id[pair.alert].name
-                self.timings.setdefault(name, {}).setdefault(pair.deploy, pair)
-                self._followers.setdefault(pair.deploy, set()).add(name)
-
-    def alert(self, group: AlertGroup) -> Fact:
-        lead, firing, at = group.lead, group.lead.firing, self._clock.at
-        ended = [episode.end for episode in group.episodes if episode.end]
-        start = group.current.start
-        since = at(start) if group.current.start_known else f"{at(start)} or earlier"
-        window = self.findings.window
-        spans = stretches(group.episodes, window.as_of)
-        total = sum((max(span.end - max(span.start, window.since), timedelta()) for span in spans), timedelta())
-        # Many instances that each fired once are no count of times.
-        countable = len(group.alerts) == 1 or len(group.episodes) > len(group.alerts)
-        often = Phrases(self.findings).how_often(group)
-        memory = self.findings.memory
-        seen = memory.recurrences.get(group.name)
-        values = _values(
-            name=code(group.name),
-            summary=lead.summary and quote(lead.summary),
-            severity=lead.severity,
-            instances=_places(group.leading),
-            instance_count=english.count(len(group.leading), "instance") if len(group.leading) > 1 else None,
-            firing_since=since if firing else None,
-            firing_for=english.duration(window.as_of - start)
-            if firing and group.current.start_known and start <= window.as_of
-            else None,
-            first_fired_at=at(group.episodes[0].start) if ended and group.episodes[0].start_known else None,
-            resolved_at=at(max(ended)) if ended and not firing else None,
-            times_fired=(often if len(group.alerts) == 1 else f"in {often}") if ended and countable else None,
-            time_firing_this_shift=english.duration(total) if ended else None,
-            inhibited_by=listing([code(by) for by in lead.suppressed_by], most=3)
-            if lead.state == "inhibited"
-            else None,
-            recent_shifts=f"{seen.shifts} of the last {english.count(memory.recent_shifts, 'shift')}" if seen else None,
-        )
-        for name, value in _shared_labels(group.leading)[:_MOST_LABELS]:
-            values.setdefault(f"label_{name}", code(value))
-        traits: dict[str, str | bool] = {
-            "state": group.state,
-            "critical": lead.critical,
-            "pages": "unknown" if lead.pages is None else lead.pages,
+    def shift(self) -> Shown:
+        findings = self._findings
+        return {
+            "now": self._at(findings.window.now),
+            "began": self._at(findings.window.shift.start),
+            "next_shift_ends": self._at(findings.window.next_shift.end),
+            "could_not_be_read": sorted({gap.topic for gap in findings.gaps}),
         }
-        if others := sorted({alert.state for alert in group.alerts} - {group.state}):
-            traits["other_instances"] = ", ".join(others)
-        if seen and seen.unchanged:
-            traits["unchanged_since_last_handoff"] = True
-        ids = tuple(alert.id for alert in group.leading)
-        if any(set(ids).intersection(silence.alerts) for silence in self.findings.broad_silences):
-            traits["hidden_by_a_broad_or_old_silence"] = True
-        return Fact(
-            "alert", group, ids, values, traits, frozenset([group.name]), history=not firing, required=group.paging_now
+
+    def fact(self, fact: Fact | Problem) -> Shown:
+        match fact:
+            case Problem():
+                return self._problem(fact)
+            case Symptom():
+                return self._symptom(fact)
+            case Deploy():
+                return self._deploy(fact)
+            case Silence():
+                return self._silence(fact)
+            case Incident():
+                times = {"opened": self._at(fact.opened_at), "closed": self._at(fact.closed_at)}
+                return {"title": self._text(fact.title), "state": "open" if fact.open else "closed", **times}
+            case Note() | Task():
+                return self._written(fact)
+            case Action():
+                return {"from": fact.origin, "says": self._text(f"{fact.text} {fact.block}")}
+
+    def budget(self, budget: Budget) -> Shown:
+        shares = {"used_this_shift": budget.consumed, "left": budget.remaining}
+        return {
+            "name": self._name(budget.name),
+            **{key: f"{share:.1%}" for key, share in shares.items() if share is not None},
+            "burn_rate": budget.burn_rate and round(budget.burn_rate, 1),
+            "runs_out": self._at(budget.runs_out_at),
+        }
+
+    def coming(self, entry: Coming) -> Shown:
+        return {
+            "kind": entry.kind,
+            "at": self._at(entry.at),
+            "name": self._name(entry.name),
+            "subject": self._subject(entry.subject),
+            "cluster": self._name(entry.subject.cluster),
+            "would_page": entry.pages,
+            "reading": self._reading(entry.reading),
+        }
+
+    def _reading(self, reading: Reading | None) -> Shown | None:
+        if reading is None or reading.is_flag:
+            return None
+        numbers = {"now": reading.value, "threshold": reading.threshold, "worst": reading.peak}
+        words = {
+            "unit": self._name(reading.unit) or (reading.scale if reading.scale != "plain" else None),
+            "trend": reading.trend,
+            "runs_out": self._at(reading.limit_at),
+        }
+        return {
+            **{key: f"{number:.4g}" for key, number in numbers.items() if number is not None},
+            **{key: word for key, word in words.items() if word},
+        }
+
+    def _problem(self, problem: Problem) -> Shown:
+        habit = problem.habit
+        return {
+            "rank": problem.rank,
+            "state": problem.course if problem.open else "over",
+            "subject": self._subject(problem.subject),
+            "cluster": self._name(problem.subject.cluster),
+            "tied_by": problem.tie if problem.parts or not problem.alerts else None,
+            "got_worse_behind_a_silence": problem.behind is not None,
+            "on_recent_days": f"{habit.days} of {habit.of}" if habit.days else None,
+            "paged": [self._at(page.at) for page in problem.pages[:3]],
+            "budgets": self._names(budget.name for budget in problem.budgets),
+        }
+
+    def _symptom(self, symptom: Symptom) -> Shown:
+        lead = symptom.alerts[0]
+        labels = list(common_labels(symptom).items())[:_MOST_LABELS]
+        episodes = sorted(
+            {(e.pending_since or e.start, e.end, e.start_known) for a in symptom.alerts[:20] for e in a.episodes},
+            key=lambda episode: episode[0],
         )
+        last = "now" if symptom.firing else "?"
+        spans = [
+            f"{self._at(began)}{'' if known else ' or earlier'} to {self._at(end) or last}"
+            for began, end, known in episodes
+        ]
+        return {
+            "name": self._name(symptom.name),
+            "subject": self._subject(symptom.subject),
+            "severity": self._name(lead.severity),
+            "state": "paging" if lead.paging else lead.state,
+            "when": spans if len(spans) <= _MOST_EPISODES else [spans[0], "…", *spans[-2:]],
+            "instances": len(symptom.alerts) if len(symptom.alerts) > 1 else None,
+            "places": self._names(alert.place for alert in symptom.alerts if len(symptom.alerts) > 1),
+            "nodes": self._names(alert.node for alert in symptom.alerts if alert.node not in _own_names(alert)),
+            "labels": {self._name(name): self._name(value) for name, value in labels},
+            "reading": self._reading(next((alert.reading for alert in symptom.alerts if alert.reading), None)),
+            "summary": self._text(lead.summary),
+            "description": self._text(lead.description),
+        }
 
-    def silence(self, silence: Forecast) -> Fact:
-        alerts = self.deciding(silence)
-        names = list(dict.fromkeys(alert.name for alert in alerts))
-        values = _values(
-            ends_at=self._clock.at(silence.ends_at),
-            author=silence.created_by,
-            comment=silence.comment and quote(silence.comment),
-            covers=listing([code(name) for name in names], most=3),
-            instances=_places(alerts),
-            matchers=None if alerts else listing([code(str(matcher)) for matcher in silence.matchers], most=3),
-            reason=silence_reason(ENGLISH, silence) if silence.verdict != "will_page" else None,
-        )
-        traits: dict[str, str | bool] = {"when_it_ends": silence.verdict}
-        if silence.ends_at <= self.findings.window.now:
-            traits["has_ended"] = True
-        required = silence.verdict == "will_page"
-        return Fact("silence", silence, (silence.id,), values, traits, frozenset(names), required=required)
+    def _deploy(self, deploy: Deploy) -> Shown:
+        names = ("app", "version", "previous_version", "environment", "author")
+        return {
+            "at": self._at(deploy.deployed_at),
+            **{name: self._name(getattr(deploy, name) or "") for name in names},
+            "outcome": deploy.outcome,
+        }
 
-    def deciding(self, silence: Forecast) -> list[Alert]:
-        known = self.findings.alerts_by_id
-        return [known[id] for id in silence.deciding or silence.alerts if id in known]
+    def _silence(self, silence: Silence) -> Shown:
+        forecast = self._forecasts.get(silence.id)
+        return {
+            "matchers": self._names(map(str, silence.matchers), most=4),
+            "began": self._at(silence.starts_at),
+            "ends": self._at(silence.ends_at),
+            "then": forecast and forecast.verdict,
+            "author": self._name(silence.created_by),
+            "says": self._text(silence.comment),
+        }
 
-    def incident(self, incident: Incident) -> Fact:
-        values = _values(
-            title=quote(link(incident.title, incident.url)),
-            opened_at=self._clock.at(incident.opened_at) if incident.opened_at else None,
-            closed_at=self._clock.at(incident.closed_at) if incident.closed_at else None,
-        )
-        return Fact("incident", incident, (incident.id,), values, {"open": incident.open}, history=not incident.open)
+    def _written(self, words: Note | Task) -> Shown:
+        about = [*map(self._subject, words.subjects[:3]), *self._names(words.alerts)] if isinstance(words, Note) else []
+        return {
+            "author": self._name(words.author or ""),
+            "on_handoff": self._name(words.shift),
+            "about": about,
+            "says": self._text(words.text),
+        }
 
-    def budget(self, budget: Budget) -> Fact:
-        about = "about " if budget.basis == "estimated" else ""
-        left = budget.remaining
-        values = _values(
-            name=code(budget.name),
-            used_this_shift=None if budget.consumed is None else about + english.percent(budget.consumed),
-            remaining=None if left is None or left < 0 else english.percent(left),
-            burn_rate=None if budget.burn_rate is None else english.rate(budget.burn_rate),
-            runs_out_at=self._clock.at(budget.runs_out_at) if budget.runs_out_at else None,
-        )
-        traits: dict[str, str | bool] = {"basis": budget.basis, "at_risk": at_risk(budget)}
-        if left is not None and left <= 0:
-            traits["exhausted"] = True
-        alerts = (name for name, group in self.findings.groups.items() if budget.name in group.lead.labels.values())
-        return Fact("budget", budget, (budget.id,), values, traits, frozenset(alerts))
+    def _subject(self, subject: Subject) -> str:
+        return self._name(f"{subject.kind} {subject.qualified}")
 
-    def deploy(self, deploy: Deploy) -> Fact:
-        values = _values(
-            name=code(deploy.app),
-            version=deploy.version,
-            previous_version=deploy.previous_version,
-            deployed_at=self._clock.at(deploy.deployed_at),
-            author=deploy.author,
-        )
-        alerts = frozenset(self._followers.get(deploy.id, ()))
-        return Fact("deploy", deploy, (deploy.id,), values, {"outcome": deploy.outcome}, alerts, history=True)
+    def _at(self, instant: datetime | None) -> str | None:
+        return self._clock.at(instant) if instant else None
 
-    def timing(self, name: str, pair: Correlation) -> Fact:
-        deploy = self._deploys[pair.deploy]
-        gap = english.duration(timedelta(minutes=pair.minutes)) if pair.minutes else "under a minute"
-        done = {"deployed": "was deployed", "rollback": "was restored", "failed": "failed to deploy"}[deploy.outcome]
-        values = _values(after_deploy=join(" ", [f"{gap} after", code(deploy.app), deploy.version, done]))
-        traits: dict[str, str | bool] = {"the_alert": "went pending" if pair.edge == "pending" else "began firing"}
-        return Fact("timing", pair, (pair.deploy,), values, traits, frozenset([name]), history=True)
+    def _name(self, text: str) -> str:
+        return self._screen.text(text, _LONGEST_NAME)
 
-    def guidance(self, name: str, action: Action) -> Fact:
-        # Anyone can write a silence's comment, so a command in one is never offered as a step.
-        spans = () if action.origin == "silence" else with_code_spans(action.text)
-        commands = [piece for piece in spans if piece.kind == "code"][:_MOST_COMMANDS]
-        values = _values(author=action.author, **{f"code{n}": (piece,) for n, piece in enumerate(commands, 1)})
-        traits: dict[str, str | bool] = {"from": action.origin}
-        if action.note:
-            values["written_on"] = prose(self._clock.day_of(action.note.shift))
-        if not action.text:
-            traits["only_a_link"] = True
-        return Fact("guidance", action, (), values, traits, frozenset([name]), said=action.text)
+    def _names(self, texts: Iterable[str], most: int = 3) -> list[str]:
+        return [self._name(text) for text in list(dict.fromkeys(filter(None, texts)))[:most]]
+
+    def _text(self, text: str) -> str:
+        return self._screen.text(text, LONGEST_QUOTE)
 
 
-def at_risk(budget: Budget) -> bool:
-    """Burning faster than the objective allows, nearly gone, or hit hard in this shift."""
-    low = budget.remaining is not None and budget.remaining < 0.25
-    return low or (budget.burn_rate or 0) > 1 or (budget.consumed or 0) >= 0.02
-
-
-def _values(**parts: Part) -> dict[str, Prose]:
-    return {name: prose(part) for name, part in parts.items() if part}
-
-
-def _places(alerts: Sequence[Alert]) -> Prose:
-    label = next((name for name in _PLACE_LABELS if alerts and all(name in a.labels for a in alerts)), None)
-    places = sorted({alert.labels[label] for alert in alerts}) if label else []
-    return listing([code(place) for place in places], most=3)
-
-
-def _shared_labels(alerts: Sequence[Alert]) -> list[tuple[str, str]]:
-    def shared() -> Iterator[tuple[str, str]]:
-        for name, value in alerts[0].labels.items():
-            usable = name not in ("alertname", "severity", *_PLACE_LABELS) and re.fullmatch(r"[a-z_]{1,24}", name)
-            if usable and value and all(alert.labels.get(name) == value for alert in alerts):
-                yield name, value
-
-    return sorted(shared(), key=lambda label: (label[0] not in ("service", "app", "job", "namespace"), label[0]))
+def _own_names(alert: Alert) -> tuple[str, str]:
+    return alert.subject.name, host_of(alert.place)

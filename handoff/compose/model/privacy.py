@@ -1,11 +1,12 @@
-"""Keeps labels and patterns from the model. The handoff still shows them, because code fills in the values."""
+"""Keeps labels and patterns from the model. The handoff still shows them, because code writes it."""
 
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from handoff.config.job import Job
-from handoff.domain.findings import Findings
+from handoff.domain.findings import Alert, Findings
+from handoff.domain.outlook import Coming
 from handoff.domain.text import one_line
 
 HIDDEN = "[hidden]"
@@ -48,9 +49,13 @@ class Screen:
 def _hidden_values(findings: Findings, globs: tuple[str, ...]) -> Iterator[str]:
     if not globs:
         return
-    labels = {pair for alert in findings.alerts for pair in alert.labels.items()}
+    labelled: list[Alert | Coming] = [*findings.alerts, *findings.outlook]
+    labels = {pair for alert in labelled for pair in alert.labels.items()}
     matchers = [m for silence in findings.silences for m in silence.matchers]
+    labels |= {("node", alert.node) for alert in findings.alerts if alert.node}
     matchers += [m for silence in findings.broad_silences for m in silence.matchers]
+    matchers += [m for problem in findings.problems for silence in problem.silences for m in silence.matchers]
+    matchers += [m for entry in findings.outlook if entry.silence for m in entry.silence.matchers]
     labels |= {(matcher.name, matcher.value) for matcher in matchers}
     # A regex spells out the values that it matches.
     labels |= {
@@ -64,3 +69,9 @@ def _hidden_values(findings: Findings, globs: tuple[str, ...]) -> Iterator[str]:
         if name in names:
             # As it is; as a matcher quotes it; and a host as people write it, without its port.
             yield from (value, value.replace("\\", "\\\\").replace('"', '\\"'), re.sub(r":[0-9]+$", "", value))
+    # A subject may be cut from a hidden value, as a workload is from the name of its pod.
+    for alert in labelled:
+        if stem := alert.subject.name:
+            is_cut = any(stem in value for name, value in alert.labels.items() if name in names)
+            if is_cut and stem not in (value for name, value in alert.labels.items() if name not in names):
+                yield stem

@@ -1,72 +1,99 @@
-"""The shape of the model's reply: the schema that is sent, and the check that a reply has that shape."""
+"""The shape of the model's reply. It holds only ids and enumerations, so it has no room for a sentence."""
 
+import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from handoff.domain.claims import ClaimKind, Status
+from handoff.domain.plan import Enquiry
 
-from handoff.compose.model.briefing import Briefing
+NONE = "none"
+_MOST = 60  # of anything in one list; the API's schemas cannot bound an array
 
-NO_SOURCE = "none"
+
+class Triple(NamedTuple):
+    """A claim, a verdict on guidance or a question, as it came: nothing says yet that its parts exist."""
+
+    kind: str
+    a: str
+    b: str
 
 
 @dataclass(frozen=True)
-class Objection:
-    """Why a reply is rejected."""
+class Proposal:
+    """What the model says about one problem."""
 
-    kind: str  # fixed words, for the footer and the record
-    hint: str = ""  # for the model alone: it may repeat what was rejected
-    where: str = ""
-
-
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
-
-
-class ReplyItem(_Strict):
-    facts: list[str]
-    what: str
-    why: str
-    action_source: str = NO_SOURCE
-    action_if_it_pages: str
+    of: tuple[str, ...]
+    lift: bool = False
+    claims: tuple[Triple, ...] = ()
+    quotes: tuple[str, ...] = ()
+    guidance: tuple[Triple, ...] = ()
+    suspect: str = ""
+    asks: tuple[Triple, ...] = ()
 
 
-class ModelReply(_Strict):
-    character: str
-    headline: str
-    watch_items: list[ReplyItem]
-
-
-def parse(text: str) -> ModelReply | Objection:
+def parse(text: str) -> list[Proposal] | None:
+    """None for what is not the JSON that was asked for. A part of the wrong shape costs only that part."""
     try:
-        return ModelReply.model_validate_json(text.encode(errors="replace"))
-    except ValidationError as error:
-        first = error.errors()[0]
-        return Objection("not the JSON that was asked for", first["msg"], ".".join(map(str, first["loc"])))
+        reply = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(reply, dict) or not isinstance(reply.get("problems"), list):
+        return None
+    return [
+        Proposal(
+            of=tuple(map(_id, _list(entry, "of"))),
+            lift=entry.get("lift") is True,
+            claims=tuple(_triples(entry, "claims", "type", "a", "b")),
+            quotes=tuple(map(_id, _list(entry, "quotes"))),
+            guidance=tuple(_triples(entry, "guidance", "status", "source", "other")),
+            suspect=_id(entry.get("suspect")),
+            asks=tuple(_triples(entry, "ask", "question", "fact", "person")),
+        )
+        for entry in _list(reply, "problems")
+        if isinstance(entry, dict)
+    ]
 
 
-def schema(briefing: Briefing) -> dict[str, Any]:
-    """The API caches schemas, so this holds ids and no names. It allows no bounds on lengths: code checks those."""
-    citable = [fact.id for fact in briefing.facts.values() if fact.kind != "guidance"]
-    sources = [fact.id for fact in briefing.of_kind("guidance")]
-    item = _object(
-        facts={"type": "array", "minItems": 1, "items": _choice(citable) if citable else {"type": "string"}},
-        what={"type": "string"},
-        why={"type": "string"},
-        action_source=_choice([*sources, NO_SOURCE]),
-        action_if_it_pages={"type": "string"},
+def schema(ids: Iterable[str], *, guesses: bool) -> dict[str, Any]:
+    """The API caches schemas, so this holds ids and no names."""
+    id = {"$ref": "#/$defs/id"}
+    problem = _object(
+        of={**_array(id), "minItems": 1},
+        lift={"type": "boolean"},
+        claims=_array(_object(type=_choice(get_args(ClaimKind)), a=id, b=id)),
+        quotes=_array(id),
+        guidance=_array(_object(source=id, status=_choice(get_args(Status)), other=id)),
+        **({"suspect": id} if guesses else {}),
+        ask=_array(_object(person=_choice(("outgoing", "author")), question=_choice(get_args(Enquiry)), fact=id)),
     )
-    # The headline comes last, so that it is written with the items in view.
-    return _object(
-        character=_choice(list(briefing.characters)),
-        watch_items={"type": "array", "items": item},
-        headline={"type": "string"},
-    )
+    return {**_object(problems=_array(problem)), "$defs": {"id": _choice([*ids, NONE])}}
+
+
+def _list(entry: dict[str, Any], key: str) -> list[Any]:
+    found = entry.get(key)
+    return found[:_MOST] if isinstance(found, list) else []
+
+
+def _id(value: Any) -> str:
+    """Some models return an enumeration's value in another letter case."""
+    return value.upper() if isinstance(value, str) and value.lower() != NONE else ""
+
+
+def _triples(entry: dict[str, Any], key: str, kind: str, a: str, b: str) -> Iterator[Triple]:
+    for part in _list(entry, key):
+        fields = part if isinstance(part, dict) else {}
+        yield Triple(_id(fields.get(kind)).lower(), _id(fields.get(a)), _id(fields.get(b)))
 
 
 def _object(**properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-def _choice(values: list[str]) -> dict[str, Any]:
-    return {"type": "string", "enum": values}
+def _array(items: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "array", "items": items}
+
+
+def _choice(values: Iterable[str]) -> dict[str, Any]:
+    return {"type": "string", "enum": list(values)}

@@ -18,7 +18,7 @@ _MANY_ALIKE = 4
 def lines(say: Phrases, problems: Sequence[Problem], most: int) -> list[Row]:
     """For problems that are new, worse or urgent. Many with one alert share a line."""
     rows = [
-        Row(_line(say, alike[0]), line_about(alike[0], "problem")) if len(alike) == 1 else _together(say, alike)
+        Row(line(say, alike[0]), line_about(alike[0], "problem")) if len(alike) == 1 else _together(say, alike)
         for alike in _alike(problems)[:most]
     ]
     left = sum(map(len, _alike(problems)[most:]))
@@ -46,7 +46,7 @@ def _alike(problems: Sequence[Problem]) -> list[list[Problem]]:
     ]
 
 
-def _line(say: Phrases, problem: Problem) -> Prose:
+def line(say: Phrases, problem: Problem) -> Prose:
     reading = readings.worst(problem.alerts[:1]) if sum(alert.firing for alert in problem.alerts) == 1 else None
     standing = readings.standing(say, reading) if reading else None
     details = say.series([say.alerts_on(problem), standing, watch.course(say, problem), watch.state(say, problem)])

@@ -150,7 +150,8 @@ def colophon(say: Phrases, plan: Plan) -> str:
     if plan.composed_by == "model" and plan.model:
         author = say("footer.model", model=plan.model.name)
     else:
-        author = say("footer.rules_because", reason=plan.why_rules) if plan.why_rules else say("footer.rules")
+        why = plan.why_rules and say(plan.why_rules.code, **plan.why_rules.values)
+        author = say("footer.rules_because", reason=why) if why else say("footer.rules")
     absent = topics(
         say, (topic for topic in get_args(Topic) if not say.findings.asked(topic) and topic not in _OPTIONAL)
     )

@@ -39,7 +39,7 @@ def also_open(say: Phrases, plan: Plan) -> Prose:
 
 
 def _open(plan: Plan) -> list[Problem]:
-    return [problem for problem in plan.problems if problem.open and problem.rank != "background"]
+    return [problem for problem in plan.pieces if problem.open and problem.rank != "background"]
 
 
 def _problem(say: Phrases, problem: Problem) -> Prose:
@@ -139,7 +139,7 @@ def _calm(say: Phrases, plan: Plan) -> Prose:
 def _calm_clauses(say: Phrases, plan: Plan) -> Iterator[Prose]:
     """Only what a source that was read can vouch for."""
     findings = say.findings
-    weighty = [problem for problem in plan.problems if not problem.info]
+    weighty = [problem for problem in plan.pieces if not problem.info]
     over, known = [p for p in weighty if not p.open], [p for p in weighty if p.open]
     if over and over[0].rank == "watch":
         pages = over[0].pages

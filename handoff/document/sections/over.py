@@ -1,6 +1,6 @@
 """What is over: the pages that woke somebody, and what else is worth a line."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from handoff.analysis.alerts.activity import firing_spans
 from handoff.document.phrases import Phrases, line_about
@@ -13,7 +13,7 @@ from handoff.domain.prose import Prose
 _MOST_SPANS = 3
 
 
-def pages(say: Phrases, problems: Sequence[Problem], told: Sequence[str], most: int) -> list[Row]:
+def pages(say: Phrases, problems: Sequence[Problem], told: Mapping[str, int], most: int) -> list[Row]:
     """A line for each problem that has pages which are over, in order of time. The most urgent get the room."""
     found = []
     for problem in problems:
@@ -37,7 +37,7 @@ def pages(say: Phrases, problems: Sequence[Problem], told: Sequence[str], most: 
         peak = readings.peak(say, paged) if paged and len(names) == 1 else None
         line = say("over.line", span=span, what=say.series([what, say.times(len(spans)) if are_many else None, peak]))
         if problem.id in told:
-            rest = [say("over.see", number=told.index(problem.id) + 1)]
+            rest = [say("over.see", number=told[problem.id])]
         else:
             rest = [] if problem.open else [*_story(say, problem), advice.steps(say, problem)]
         rows.append(Row(say.sentences([line, *rest]), line_about(problem, "problem")))

@@ -1,6 +1,6 @@
 """A problem, told in full: what, where, since when, what changed, and what to do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -33,6 +33,9 @@ class Item:
     what: Row
     why: Row
     action: Row
+    # What a plan adds, each with its label: after Why, and after the steps.
+    leads: Sequence[Row] = ()
+    doubts: Sequence[Row] = ()
 
     @property
     def urgent(self) -> bool:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 
 from handoff import pipeline
 from handoff.config.job import Job
@@ -15,6 +16,8 @@ def evaluate(cases: Iterable[Case], job: Job, *, use_model: bool, least_acceptan
     scores = []
     for case in cases:
         log.info("Scoring %s", case.name)
-        findings = pipeline.replay(job.redactor.facts(case.evidence)).findings
-        scores.append(score(case.name, pipeline.write(job, findings, use_model=use_model), case.character))
+        gathered = pipeline.replay(job.redactor.facts(case.evidence))
+        by_rules = pipeline.write(job, gathered, use_model=False)
+        handoff = pipeline.write(job, gathered, use_model=True) if use_model else by_rules
+        scores.append(score(replace(case, evidence=gathered.evidence), handoff, by_rules))
     return summarise(scores, job.config.model.name if use_model else None, least_acceptance)

@@ -1,7 +1,7 @@
-"""The shifts to score: the bundled fixtures, or a team's own records."""
+"""The shifts to score: the bundled fixtures and hard shifts, or a team's own records."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -12,6 +12,7 @@ from handoff.domain.findings import Character
 from handoff.record import read_evidence
 from handoff.system.textfile import read_text
 from handoff.tools import samples
+from handoff.tools.evaluation.notation import LabelledGroup, read_shifts
 
 log = logging.getLogger(__name__)
 
@@ -21,10 +22,17 @@ class Case:
     name: str
     evidence: Evidence
     character: str | None = None  # what the shift should be called, where that was labelled
+    groups: Sequence[LabelledGroup] = ()
 
 
 def bundled() -> list[Case]:
-    return [Case(name, evidence, samples.expected_character(name)) for name, evidence in samples.load().items()]
+    week = [Case(name, evidence, samples.expected_character(name)) for name, evidence in samples.load().items()]
+    return [*week, *hard()]
+
+
+def hard() -> list[Case]:
+    shifts = read_shifts(Path(__file__).with_name("hard_shifts.txt").read_text("utf-8"))
+    return [Case(name, shift.evidence(), groups=shift.groups) for name, shift in shifts.items()]
 
 
 def at_paths(paths: Iterable[Path]) -> list[Case]:

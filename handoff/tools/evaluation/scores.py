@@ -1,21 +1,24 @@
-"""Grounding, completeness and calibration of one handoff, and their sum over many. `eval --json` prints these."""
+"""Whether one handoff is true, whole and useful, and the sum over many. `eval --json` prints these."""
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import Literal
 
 from handoff.document.phrases import Phrases
 from handoff.document.report import watch_items
 from handoff.domain.base import Frozen
 from handoff.domain.findings import Character
-from handoff.domain.handoff import Composition, Handoff
+from handoff.domain.handoff import Handoff
 from handoff.domain.plan import Plan
 from handoff.domain.text import one_line
-from handoff.tools.evaluation.grounding import Verdicts, check_grounding
+from handoff.tools.evaluation.cases import Case
+from handoff.tools.evaluation.grounding import check_grounding
+from handoff.tools.evaluation.truth import Verdicts, check_claims
+from handoff.tools.evaluation.usefulness import Usefulness, mean, usefulness
 from handoff.words import Clock
 
 QUIET_WORDS = 120
-_GRAVITY = {"quiet": 0, "noisy": 1, "incident": 2}
 
 # What became of the model's reply. "unanswered": the call failed, so there was none to check.
 Fate = Literal["accepted", "repaired", "replaced", "unanswered", "not_asked"]
@@ -41,6 +44,10 @@ class Score(Frozen):
     grounding: Measure
     completeness: Measure
     calibration: Measure
+    claims: int  # that the model made
+    dropped: tuple[str, ...]  # the kind of each that failed
+    by_rules: Usefulness
+    by_model: Usefulness | None  # of the rules' plan, where the model gave none
 
     @property
     def failures(self) -> list[str]:
@@ -60,28 +67,34 @@ class Evaluation(Frozen):
     calibration: float | None
     replies: dict[Fate, int]
     acceptance_rate: float | None  # accepted or repaired, of the shifts for which the model was asked
+    claims: int
+    claims_dropped: int
+    by_rules: Usefulness
+    by_model: Usefulness | None
     failures: tuple[str, ...]
     shifts: tuple[Score, ...]
 
 
-def score(name: str, handoff: Handoff, expected: str | None = None) -> Score:
-    composition, use = handoff.plan, handoff.plan.model
+def score(case: Case, handoff: Handoff, by_rules: Handoff) -> Score:
+    plan, use = handoff.plan, handoff.plan.model
     return Score(
-        name=name,
+        name=case.name,
         shift=handoff.findings.window.shift.id,
-        character=composition.character,
-        expected_character=expected,
-        composed_by=composition.composed_by,
-        reply=_fate(composition),
-        why_rules=composition.why_rules,
+        character=plan.character,
+        expected_character=case.character,
+        composed_by=plan.composed_by,
+        reply=_fate(plan),
+        why_rules=plan.why_rules.english if plan.why_rules else "",
         rejected=use.rejected if use else (),
         input_tokens=use.input_tokens if use else 0,
         output_tokens=use.output_tokens if use else 0,
-        grounding=_measure(
-            check_grounding(Composition(character=composition.character, headline=handoff.headline), handoff.findings)
-        ),
+        grounding=_measure(chain(check_grounding(handoff), check_claims(plan, case.evidence))),
         completeness=_measure(_check_completeness(handoff)),
-        calibration=_measure(_check_calibration(handoff, expected)),
+        calibration=_measure(_check_calibration(handoff, case.character)),
+        claims=plan.claims,
+        dropped=plan.dropped,
+        by_rules=usefulness(by_rules, case.groups),
+        by_model=None if handoff is by_rules else usefulness(handoff, case.groups),
     )
 
 
@@ -101,23 +114,29 @@ def summarise(scores: Sequence[Score], model: str | None, least_acceptance: floa
         calibration=_share([score.calibration for score in scores]),
         replies={fate: replies[fate] for fate in ("accepted", "repaired", "replaced", "unanswered", "not_asked")},
         acceptance_rate=rate,
+        claims=sum(score.claims for score in scores),
+        claims_dropped=sum(len(score.dropped) for score in scores),
+        by_rules=mean([score.by_rules for score in scores]),
+        by_model=mean([score.by_model for score in scores if score.by_model]) if model else None,
         failures=tuple(failures),
         shifts=tuple(scores),
     )
 
 
-def _fate(composition: Plan) -> Fate:
-    if composition.model is None:
+def _fate(plan: Plan) -> Fate:
+    if plan.model is None:
         return "not_asked"
-    if composition.composed_by == "model":
-        return "repaired" if composition.model.rejected else "accepted"
-    return "replaced" if composition.model.rejected else "unanswered"
+    if plan.composed_by == "model":
+        return "repaired" if plan.model.rejected else "accepted"
+    return "replaced" if plan.model.rejected else "unanswered"
 
 
 def _check_completeness(handoff: Handoff) -> Verdicts:
     findings, markdown = handoff.findings, handoff.markdown.replace("\\|", "|")
     watched = {id for item in watch_items(Phrases(handoff.findings), handoff.plan) for id in item.facts}
     clock = Clock(findings.window)
+    placed = sorted(alert.id for problem in handoff.plan.problems for alert in problem.alerts)
+    yield placed == sorted(findings.alerts_by_id), "an alert is in no problem, or in two"
     for name, group in findings.groups.items():
         if group.state != "resolved":
             yield one_line(name)[:150] in markdown, f"{name} is firing and is not in the text"
@@ -137,8 +156,7 @@ def _check_completeness(handoff: Handoff) -> Verdicts:
 def _check_calibration(handoff: Handoff, expected: str | None) -> Verdicts:
     findings, called = handoff.findings, handoff.plan.character
     floor = findings.character
-    raised = floor in _GRAVITY and _GRAVITY.get(called, -1) > _GRAVITY[floor]
-    yield called == floor or raised, f"called {called}, where the facts say {floor}"
+    yield called == floor, f"called {called}, where the facts say {floor}"
     if expected:
         yield called == expected, f"called {called}, and labelled {expected}"
     if floor == "quiet" and not (findings.alerts or findings.silences or findings.incidents):

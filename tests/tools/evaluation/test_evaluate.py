@@ -6,7 +6,7 @@ from handoff.record import dump_record
 from handoff.tools import samples
 from tests.support import facts
 from tests.support.fake_anthropic import FakeAnthropic, error, plain_reply, says
-from tests.support.model_shift import busy_shift, reply
+from tests.support.model_shift import busy_shift
 
 
 @pytest.fixture
@@ -31,7 +31,8 @@ def test_the_rules_pass_every_check_on_the_bundled_shifts(cli):
     report = result.json
     assert (result.code, report["failures"], report["composer"], report["acceptance_rate"]) == (0, [], "rules", None)
     assert (report["grounding"], report["completeness"], report["calibration"]) == (1, 1, 1)
-    assert len(report["shifts"]) >= 12
+    assert len(report["shifts"]) >= 12 + 20
+    assert (report["by_model"], report["claims"]) == (None, 0)
 
 
 def test_a_truthful_model_is_accepted_on_every_bundled_shift(cli, api):
@@ -42,8 +43,23 @@ def test_a_truthful_model_is_accepted_on_every_bundled_shift(cli, api):
     assert replies["accepted"] == len(api.requests) > replies["not_asked"] > 0
 
 
+def test_rules_and_model_stand_side_by_side_with_what_was_dropped(cli, api):
+    api.script(says({"problems": [{"of": ["P1", "P99"]}]}))
+
+    result = cli("eval", "--hard", "--last", "2", env=api.environ)
+
+    head, rules, model = result.out.split("\n\n")[1].splitlines()
+    assert head.split() == ["grouping", "lead", "suspect", "words"]
+    assert (rules.split()[0], model.split()[0], rules.split()[1:4]) == (
+        "rules",
+        "claude-sonnet-5-6",
+        model.split()[1:4],
+    )
+    assert "It made 2 claims, and code dropped 2." in result.out
+
+
 def test_a_teams_records_are_scored_and_the_fate_of_each_reply_is_counted(cli, api, records):
-    api.script(says(reply()), says("no"), plain_reply, says("no"))
+    api.script(plain_reply, says("no"), plain_reply, says("no"))
 
     result = cli("eval", "handoffs", env=api.environ)
 
@@ -104,6 +120,7 @@ def test_a_broken_record_in_a_folder_is_passed_over_with_a_warning(cli, records)
         (("--composer", "model"), "no model credentials"),
         (("--composer", "model", "--no-model"), "contradicts"),
         ((".",), "holds no record or fixture"),
+        ((".", "--hard"), "contradicts"),
         (("missing.json",), "FileNotFoundError"),
     ],
 )

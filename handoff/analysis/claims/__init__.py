@@ -1,0 +1,151 @@
+"""Checks what a plan says about a problem, and works out the figures. What fails is None. See docs/model.md."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from handoff.analysis.alerts.quotes import worth_quoting
+from handoff.analysis.claims.relations import Relations
+from handoff.analysis.claims.symptoms import symptoms
+from handoff.analysis.problems.deploys import Deploys
+from handoff.domain.alertmanager import Silence
+from handoff.domain.changes import Deploy, Incident
+from handoff.domain.claims import Caveat, Claim, ClaimKind, Fact, Guess, Quote, Symptom
+from handoff.domain.evidence import Policy
+from handoff.domain.findings import Action, Findings, Problem
+from handoff.domain.memory import Note, Task
+from handoff.domain.plan import Enquiry
+
+LONGEST_QUOTE = 500  # a quotation is whole or absent
+_ASKED_ABOUT: dict[Enquiry, tuple[type, ...]] = {
+    "can_be_undone": (Deploy,),
+    "what_changed": (Deploy,),
+    "is_related": (Deploy, Symptom, Silence, Incident),
+    "was_it_done": (Task, Note, Action),
+    "still_holds": (Note, Silence),
+}
+
+
+class Verifier:
+    """For one problem, which may be several that the model joined."""
+
+    def __init__(self, problem: Problem, findings: Findings, policy: Policy) -> None:
+        self._problem, self._findings = problem, findings
+        self._deploys = Deploys(findings.deploys, policy, findings.clusters)
+        self._relations = Relations(findings, policy)
+        self._symptoms = [symptom for piece in problem.pieces for symptom in symptoms(piece)]
+        self._own = {alert.id for alert in problem.alerts}
+        self._cluster = next((piece.subject.cluster for piece in problem.pieces if piece.subject.cluster), "")
+
+    def claim(self, kind: ClaimKind, a: Fact, b: Fact | None) -> Claim | None:
+        """It has to be about the problem, or about deploys that went where the problem is."""
+        facts = [fact for fact in (a, b) if fact is not None]
+        alerts = [fact for fact in facts if isinstance(fact, Symptom)]
+        if a == b or not all(map(self._is_here, facts)) or (alerts and not any(s.id in self._own for s in alerts)):
+            return None
+        return self._relations.claim(kind, a, b)
+
+    def guess(self, suspect: Fact) -> Guess | None:
+        """A suspect comes first in time: before the most urgent alert, or the next if it is that alert itself."""
+        victim = next((symptom for symptom in self._symptoms if symptom != suspect), None)
+        timing = victim and self.claim("began_after", victim, suspect)
+        return Guess(suspect=timing.b, timing=timing) if timing and timing.b else None
+
+    def quote(self, fact: Fact) -> Quote | None:
+        if isinstance(fact, Deploy | Action) or not self._is_here(fact):
+            return None
+        text = _words_of(fact).strip()
+        return Quote(source=fact, text=text) if 0 < len(text) <= LONGEST_QUOTE else None
+
+    def advises(self, source: Fact) -> bool:
+        return any(source in (action, action.note) for action in self._problem.guidance)
+
+    def already_done(self, source: Fact, other: Fact) -> Caveat | None:
+        """Somebody deployed or wrote something after the problem began. Whether it was this step, code cannot say."""
+        began = min((piece.began for piece in self._problem.pieces if piece.began), default=None)
+        if not (isinstance(source, Note | Action) and self.advises(source) and began) or source == other:
+            return None
+        if isinstance(other, Deploy):
+            is_later = other.outcome != "failed" and other.deployed_at >= began and self._is_here(other)
+            return Caveat(source=source, status="already_done", other=other) if is_later else None
+        quote = self.quote(other)
+        if quote and isinstance(other, Note | Task | Silence) and self._written(other)[1] >= began:
+            return Caveat(source=source, status="already_done", other=quote)
+        return None
+
+    def conflicts(self, source: Fact, other: Fact) -> Caveat | None:
+        """Only a person's word can stand against guidance, and never against a word that is newer."""
+        quote = self.quote(other)
+        if not (isinstance(source, Note | Action) and self.advises(source) and quote) or source == other:
+            return None
+        if not isinstance(other, Note | Task | Silence):
+            return None
+        if isinstance(source, Note) and self._written(other)[0] < self._written(source)[0]:
+            return None
+        return Caveat(source=source, status="conflicts", other=quote)
+
+    def can_ask(self, enquiry: Enquiry, fact: Fact) -> bool:
+        """A question states nothing, but it has to fit its fact, and quotes only what it can quote whole."""
+        if not isinstance(fact, _ASKED_ABOUT[enquiry]) or not self._is_here(fact):
+            return False
+        if isinstance(fact, Action):
+            return self.advises(fact) and len(fact.text) <= LONGEST_QUOTE
+        if enquiry == "is_related":
+            return not (isinstance(fact, Symptom) and fact in symptoms(self._problem.pieces[0]))
+        return isinstance(fact, Deploy) or self.quote(fact) is not None
+
+    def is_news(self, said: Claim | Quote) -> bool:
+        """Whether the rules' own lines about the problem leave it unsaid."""
+        return not any(
+            _tells(piece, said) if isinstance(said, Claim) else _quotes(piece, said, is_first=not position)
+            for position, piece in enumerate(self._problem.pieces)
+        )
+
+    def _is_here(self, fact: Fact) -> bool:
+        """Nothing is tied across clusters."""
+        if isinstance(fact, Deploy):
+            return self._deploys.went_to_cluster(fact, self._cluster)
+        return not self._cluster or self._relations.cluster_of(fact) in ("", self._cluster)
+
+    def _written(self, words: Note | Task | Silence) -> tuple[datetime, datetime]:
+        """The earliest and the latest that it can have been. Of a note, only its handoff's day is known."""
+        if isinstance(words, Silence):
+            return words.starts_at, words.updated_at or words.starts_at
+        window = self._findings.window
+        midnight = datetime.combine(words.shift.day, datetime.min.time(), window.zone)
+        is_latest = window.previous is not None and words.shift == window.previous.id
+        return midnight, window.now if is_latest else midnight + timedelta(days=1)
+
+
+def _words_of(fact: Symptom | Silence | Incident | Note | Task) -> str:
+    if isinstance(fact, Symptom):
+        return fact.alerts[0].description or fact.alerts[0].summary
+    if isinstance(fact, Silence):
+        return fact.comment
+    return fact.title if isinstance(fact, Incident) else fact.text
+
+
+_AS_THE_RULES_SAY_IT: dict[ClaimKind, Sequence[str]] = {
+    "began_after": ("began_after", "worse_after", "earlier_after"),
+    "began_before": ("went_on_after", "resolved_after"),
+    "still_firing_after": ("went_on_after",),
+    "resolved_after": ("resolved_after",),
+}
+
+
+def _tells(piece: Problem, claim: Claim) -> bool:
+    if not isinstance(claim.a, Symptom) or claim.a.id not in {alert.id for alert in piece.alerts}:
+        return False
+    if claim.kind == "recurs":
+        return claim.count == piece.times
+    relations = _AS_THE_RULES_SAY_IT.get(claim.kind, ())
+    return any(change.deploy == claim.b and change.relation in relations for change in piece.changes)
+
+
+def _quotes(piece: Problem, quote: Quote, *, is_first: bool) -> bool:
+    """Of the problems that are joined to the first, the page gives the alert and the newest note."""
+    source, notes = quote.source, [action.note for action in piece.guidance if action.note]
+    if isinstance(source, Symptom):
+        return piece.lead is not None and quote.text in worth_quoting(piece.lead)
+    if is_first:
+        return source in (*notes[:3], *piece.silences[:2], *piece.incidents[:2])
+    return source in notes[:1]

@@ -1,0 +1,87 @@
+"""Problems that a plan wants cut differently. Every alert stays in exactly one, and none becomes less urgent."""
+
+from collections.abc import Sequence, Set
+from functools import cached_property
+
+from handoff.analysis.alerts.subjects import Namer
+from handoff.analysis.alerts.survey import Survey
+from handoff.analysis.problems import described
+from handoff.analysis.problems.deploys import Deploys, recent_deploys
+from handoff.analysis.problems.groups import Clues, Group
+from handoff.analysis.problems.week import LastWeek
+from handoff.domain.base import fact_id
+from handoff.domain.evidence import Evidence
+from handoff.domain.findings import RANKS, Alert, Findings, Problem
+from handoff.domain.subjects import Subject
+
+
+def joined(problems: Sequence[Problem]) -> Problem:
+    """Each keeps its own description. The gravest speaks for them, and of equals, the first."""
+    if len(problems) == 1:
+        return problems[0]
+    head = min(problems, key=lambda p: (RANKS.index(p.rank), not p.open, p.behind is None, p.critical_since is None))
+    members = (head, *(problem for problem in problems if problem is not head))
+    gathered = {
+        field: tuple(fact for member in members for fact in getattr(member, field))
+        for field in ("alerts", "pages", "incidents", "budgets", "guidance")
+    }
+    return Problem.model_validate(
+        {
+            **dict(head),
+            **gathered,
+            "open": any(member.open for member in members),
+            "forecasts": tuple({f.id: f for member in members for f in member.forecasts}.values()),
+            "changes": tuple({c.deploy.id: c for member in members for c in member.changes}.values()),
+            "members": members,
+        }
+    )
+
+
+def lifted(problem: Problem) -> Problem:
+    """Out of the background. Only the rules say `act`, and `info` stays where it is."""
+    is_low = problem.rank == "background" and not problem.info
+    return problem.model_copy(update={"rank": "watch"}) if is_low else problem
+
+
+class Splitter:
+    def __init__(self, evidence: Evidence, findings: Findings) -> None:
+        self._evidence, self._findings = evidence, findings
+
+    def split(self, problem: Problem, shares: Sequence[Set[str]]) -> list[Problem]:
+        """Each share is a set of its alerts' ids. The problem stays whole if a split would make it less grave."""
+        sets = [[alert for alert in problem.alerts if alert.id in share] for share in shares]
+        groups = [group for alerts in sets for group in _groups(problem, alerts)]
+        if problem.behind or len(sets) < 2:
+            return [problem]
+        findings = self._findings.model_copy(update={"incidents": problem.incidents, "budgets": problem.budgets})
+        pieces = described(groups, self._survey, findings, self._clues)
+        if min(RANKS.index(piece.rank) for piece in pieces) > RANKS.index(problem.rank):
+            return [problem]
+        return list(pieces)
+
+    @cached_property
+    def _survey(self) -> Survey:
+        return Survey(self._evidence)
+
+    @cached_property
+    def _clues(self) -> Clues:
+        evidence, findings, namer = self._evidence, self._findings, Namer(self._evidence)
+        deploys = Deploys(recent_deploys(evidence), evidence.policy, findings.clusters)
+        return Clues(findings.window, namer.topology, deploys, LastWeek(evidence, namer, findings.alerts))
+
+
+def _groups(problem: Problem, alerts: list[Alert]) -> list[Group]:
+    """The share with the leading alert keeps the tie. In any other, only a subject holds alerts together."""
+    subjects = {alert.subject.identity for alert in alerts}
+    if alerts[0] is problem.lead and problem.subject.identity in subjects:
+        is_event = problem.tie == "node" or len(subjects) > 1
+        began = max(problem.began or alerts[0].began, min(alert.began for alert in alerts))
+        if problem.tie != "subject" and is_event:
+            return [Group(problem.tie, problem.subject, alerts, began, problem.id)]
+        return [Group("subject", problem.subject, alerts, id=problem.id)]
+    groups: dict[Subject, Group] = {}
+    for alert in alerts:
+        key = alert.subject.identity if alert.subject.name else Subject(name=alert.name)
+        id = problem.id if alert is problem.lead else fact_id("problem", problem.id, alert.id)
+        groups.setdefault(key, Group("subject", alert.subject, id=id)).alerts.append(alert)
+    return list(groups.values())

@@ -1,0 +1,93 @@
+"""What stands of a proposal's claims, quotes, guess and question. `analysis` decides; this keeps the page short."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar, get_args
+
+from handoff.analysis.claims import Verifier
+from handoff.compose.model.briefing import Briefing
+from handoff.compose.model.reply import Proposal, Triple
+from handoff.compose.model.tally import Tally
+from handoff.domain.alertmanager import Silence
+from handoff.domain.changes import Deploy
+from handoff.domain.claims import Caveat, Claim, ClaimKind, Fact, Guess, Judgement, Quote
+from handoff.domain.findings import Problem
+from handoff.domain.memory import Remembered
+from handoff.domain.plan import Ask, Enquiry
+
+_MOST_CLAIMS, _MOST_QUOTES, _MOST_CAVEATS = 3, 2, 2
+_CLAIMS: dict[str, ClaimKind] = {kind: kind for kind in get_args(ClaimKind)}
+_ENQUIRIES: dict[str, Enquiry] = {kind: kind for kind in get_args(Enquiry)}
+
+T = TypeVar("T")
+
+
+class Judge:
+    def __init__(self, problem: Problem, verifier: Verifier, briefing: Briefing, tally: Tally) -> None:
+        self._problem, self._verify, self._briefing, self._tally = problem, verifier, briefing, tally
+
+    def judgement(self, proposal: Proposal, *, guesses: bool) -> Judgement:
+        guess = self._guess(proposal.suspect) if guesses and proposal.suspect else None
+        doubts = (verdict for verdict in proposal.guidance if verdict.kind != "applies")
+        caveats = _distinct(map(self._caveat, doubts))[:_MOST_CAVEATS]
+        brought = (verdict.a for verdict in proposal.guidance if verdict.kind == "applies")
+        sources = [*proposal.quotes, *(id for id in brought if not self._is_guidance(id))]
+        beside = [caveat.other for caveat in caveats]
+        quotes = [q for q in _distinct(map(self._quote, sources)) if self._verify.is_news(q) and q not in beside]
+        claims = [claim for claim in _distinct(map(self._claim, proposal.claims)) if self._verify.is_news(claim)]
+        claims = [claim for claim in claims if not guess or claim != guess.timing][:_MOST_CLAIMS]
+        if guess:
+            evidence = tuple(claim for claim in claims if guess.suspect in (claim.a, claim.b))
+            claims = [claim for claim in claims if claim not in evidence]
+            guess = guess.model_copy(update={"claims": evidence, "timing_is_news": self._verify.is_news(guess.timing)})
+        return Judgement(claims=tuple(claims), quotes=tuple(quotes[:_MOST_QUOTES]), caveats=tuple(caveats), guess=guess)
+
+    def asks(self, proposal: Proposal) -> Iterator[Ask]:
+        for question, id, person in proposal.asks:
+            fact, enquiry = self._fact(id), _ENQUIRIES.get(question)
+            if self._tally.check("question", fact and enquiry and self._verify.can_ask(enquiry, fact)):
+                assert fact and enquiry
+                author = _author(fact) if person == "AUTHOR" else ""
+                is_outgoing = author in self._briefing.findings.window.shift.engineers
+                yield Ask(problem=self._problem.id, question=enquiry, fact=fact, person="" if is_outgoing else author)
+
+    def _claim(self, said: Triple) -> Claim | None:
+        kind, a = _CLAIMS.get(said.kind), self._fact(said.a)
+        return self._tally.check(
+            kind or "claim", self._verify.claim(kind, a, self._fact(said.b)) if kind and a else None
+        )
+
+    def _guess(self, id: str) -> Guess | None:
+        suspect = self._fact(id)
+        return self._tally.check("suspect", self._verify.guess(suspect) if suspect else None)
+
+    def _quote(self, id: str) -> Quote | None:
+        source = self._fact(id)
+        return self._tally.check("quote", self._verify.quote(source) if source else None)
+
+    def _caveat(self, said: Triple) -> Caveat | None:
+        source, other = self._fact(said.a), self._fact(said.b)
+        check = {"already_done": self._verify.already_done, "conflicts": self._verify.conflicts}.get(said.kind)
+        return self._tally.check("guidance", check(source, other) if check and source and other else None)
+
+    def _is_guidance(self, id: str) -> bool:
+        fact = self._fact(id)
+        return fact is not None and self._verify.advises(fact)
+
+    def _fact(self, id: str) -> Fact | None:
+        """A problem stands for its first alert."""
+        fact = self._briefing.facts.get(id)
+        return self._briefing.first_symptom(fact) if isinstance(fact, Problem) else fact
+
+
+def _author(fact: Fact) -> str:
+    if isinstance(fact, Silence):
+        return fact.created_by
+    return fact.author or "" if isinstance(fact, Deploy | Remembered) else ""
+
+
+def _distinct(found: Iterable[T | None]) -> list[T]:
+    kept: list[T] = []
+    for each in found:
+        if each is not None and each not in kept:
+            kept.append(each)
+    return kept

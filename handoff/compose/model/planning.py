@@ -1,0 +1,104 @@
+"""From a reply to a plan. What fails is dropped, the rest stands, and the rules fill in what is left out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from handoff.analysis.claims import Verifier
+from handoff.analysis.problems.regroup import joined, lifted
+from handoff.compose import rules
+from handoff.compose.model.briefing import Briefing
+from handoff.compose.model.grouping import regroup
+from handoff.compose.model.judging import Judge
+from handoff.compose.model.reply import Proposal
+from handoff.compose.model.tally import Tally
+from handoff.domain.claims import Judgement
+from handoff.domain.evidence import Evidence
+from handoff.domain.findings import RANKS, Findings, Problem
+from handoff.domain.plan import MOST_TOLD, Ask, Plan
+
+_MOST_ENQUIRIES = 2
+
+
+@dataclass
+class _Entry:
+    problem: Problem
+    is_lifted: bool = False
+    judgement: Judgement = field(default_factory=Judgement)
+    asks: Sequence[Ask] = ()
+
+    @property
+    def wants_telling(self) -> bool:
+        problem = self.problem
+        has_more = bool(problem.members or self.judgement or self.asks)
+        return problem.rank != "background" and (self.is_lifted or (problem.open and has_more))
+
+
+def make_plan(proposals: Sequence[Proposal], briefing: Briefing, evidence: Evidence, *, guesses: bool) -> Plan:
+    findings, tally = briefing.findings, Tally()
+    grouping = regroup(proposals, briefing, evidence, tally)
+    entries = []
+    for proposal, pieces in zip(proposals, grouping.proposed, strict=True):
+        if pieces:
+            problem = joined(list(map(lifted, pieces)) if proposal.lift else pieces)
+            judge = Judge(problem, Verifier(problem, findings, evidence.policy), briefing, tally)
+            judgement = judge.judgement(proposal, guesses=guesses)
+            entries.append(_Entry(problem, proposal.lift, judgement, list(judge.asks(proposal))[:1]))
+    entries = _by_rank([*entries, *map(_Entry, grouping.rest)])
+    by_rules = rules.plan(findings, [piece for entry in entries for piece in entry.problem.pieces])
+    told = [entry for entry in entries if entry.wants_telling or entry.problem.id in by_rules.told]
+    in_full = {entry.problem.id: entry for entry in told[:MOST_TOLD]}
+    # A tie has to be seen to be doubted, so it holds only where the page tells the problem in full.
+    entries = _by_rank([e for entry in entries for e in ([entry] if entry.problem.id in in_full else _apart(entry))])
+    problems = [entry.problem for entry in entries]
+    enquiries = [ask for entry in in_full.values() for ask in entry.asks][:_MOST_ENQUIRIES]
+    answered = {ask.problem for ask in enquiries}
+    asks = [*enquiries, *(ask for ask in by_rules.asks if ask.problem not in answered)]
+    moved = set(_moved_up(problems, findings))
+    return Plan(
+        character=findings.character,
+        problems=tuple(problems),
+        told=tuple(p.id for p in problems if p.id in in_full or p.id in by_rules.told),
+        asks=tuple(asks[: rules.MOST_ASKS]),
+        composed_by="model",
+        judgements={id: entry.judgement for id, entry in in_full.items() if entry.judgement},
+        chosen=tuple(
+            id
+            for id, entry in in_full.items()
+            if entry.problem.members or id in moved or id in grouping.split or _was_lifted(entry, findings)
+        ),
+        own_headline=_headline(problems) != _headline(findings.problems),
+        claims=tally.made,
+        dropped=tuple(tally.dropped),
+    )
+
+
+def _by_rank(entries: Sequence[_Entry]) -> list[_Entry]:
+    """The model orders only within a rank."""
+    return sorted(entries, key=lambda e: (RANKS.index(e.problem.rank), e.problem.info, not e.problem.open))
+
+
+def _apart(entry: _Entry) -> Iterator[_Entry]:
+    return map(_Entry, entry.problem.pieces)
+
+
+def _was_lifted(entry: _Entry, findings: Findings) -> bool:
+    lead = entry.problem.lead
+    was = findings.problem_of[lead.id] if lead else entry.problem
+    return was.rank == "background" or not was.open
+
+
+def _moved_up(problems: Sequence[Problem], findings: Findings) -> Iterator[str]:
+    """Those that stand before one that the rules had put before them."""
+    places = {problem.id: place for place, problem in enumerate(findings.problems)}
+    first_below = len(places)
+    for problem in reversed(problems):
+        place = min((places[piece.id] for piece in problem.pieces if piece.id in places), default=first_below)
+        if place > first_below:
+            yield problem.id
+        first_below = min(first_below, place)
+
+
+def _headline(problems: Sequence[Problem]) -> list[str]:
+    """The alerts that it speaks of."""
+    first = next((problem.pieces[0] for problem in problems if problem.open and problem.rank != "background"), None)
+    return [first.id, *(alert.id for alert in first.alerts)] if first else []

@@ -1,0 +1,96 @@
+"""What a plan may say beyond the rules. Each of these has been checked against the facts, and holds no sentence."""
+
+from typing import Literal
+
+from handoff.domain.alertmanager import Silence
+from handoff.domain.base import Frozen, Instant
+from handoff.domain.changes import Deploy, Incident
+from handoff.domain.findings import Action, Alert
+from handoff.domain.memory import Note, Task
+from handoff.domain.subjects import Subject
+
+ClaimKind = Literal[
+    "began_after",
+    "began_before",
+    "still_firing_after",
+    "resolved_after",
+    "deployed_before",
+    "not_rolled_back",
+    "shares_label",
+    "mentions",
+    "recurs",
+]
+Status = Literal["applies", "already_done", "conflicts"]
+
+
+class Symptom(Frozen):
+    """The instances of one alert name on one subject, most urgent first."""
+
+    alerts: tuple[Alert, ...]
+
+    @property
+    def id(self) -> str:
+        return self.alerts[0].id
+
+    @property
+    def name(self) -> str:
+        return self.alerts[0].name
+
+    @property
+    def subject(self) -> Subject:
+        return self.alerts[0].subject
+
+    @property
+    def firing(self) -> bool:
+        return any(alert.firing for alert in self.alerts)
+
+
+# An Action here is a step of a runbook or of the config.
+Fact = Symptom | Deploy | Silence | Incident | Note | Task | Action
+
+
+class Claim(Frozen):
+    """How `a` lies to `b`, with the figures that code worked out. See docs/model.md."""
+
+    kind: ClaimKind
+    a: Symptom | Deploy
+    b: Symptom | Deploy | Silence | None = None
+    at: Instant | None = None  # when `a` began, resolved or went out
+    b_at: Instant | None = None  # the same for `b`
+    again: bool = False  # `a` had fired before
+    count: int = 0  # how often `a` fired
+    word: str = ""  # the label that both have, or the name that `a` mentions
+
+
+class Quote(Frozen):
+    source: Symptom | Silence | Incident | Note | Task
+    text: str  # whole
+
+
+class Caveat(Frozen):
+    """A reason to doubt a note or a step. It stays on the page, and this stands beside it."""
+
+    source: Note | Action
+    status: Literal["already_done", "conflicts"]
+    other: Deploy | Quote
+
+
+class Guess(Frozen):
+    """What may explain a problem."""
+
+    suspect: Symptom | Deploy | Silence
+    timing: Claim  # the problem began after it
+    timing_is_news: bool = True  # False: the rules say so already
+    claims: tuple[Claim, ...] = ()  # what else is known of it
+
+
+class Judgement(Frozen):
+    """What a plan adds to one problem."""
+
+    claims: tuple[Claim, ...] = ()
+    quotes: tuple[Quote, ...] = ()
+    caveats: tuple[Caveat, ...] = ()
+    guess: Guess | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.claims or self.quotes or self.caveats or self.guess)
