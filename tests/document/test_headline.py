@@ -116,3 +116,13 @@ def test_every_paging_alert_is_a_watch_item_also_when_it_is_only_a_line():
     assert covered == {alert.id for alert in handoff.findings.alerts}
     assert handoff.markdown.count("\n### ") == 5
     assert "- `A0` on `s0`, new, since 10:00, paging.\n" in handoff.markdown
+
+
+def test_the_headline_says_that_a_deploy_came_first_or_that_a_rollback_did_not_help():
+    alert = series("Errors", "19:00-", service="api", severity="critical")
+    shipped, undone = deploy("api", "2", at("18:50")), deploy("api", "1", at("19:10"), outcome="rollback")
+
+    first, second = (plain(drafted(alert, deploys=each).headline) for each in ([shipped], [shipped, undone]))
+
+    assert first == "api has been critical since 19:00: Errors. It began 10 min after a deploy."
+    assert second == "api has been critical since 19:00: Errors. It is still firing after a rollback."

@@ -18,10 +18,9 @@ def headline(say: Phrases, plan: Plan) -> Prose:
         return say.sentences([_blind(say, is_all=True) or _calm(say, plan), _foreseen(say), _hidden(say)])
     first = urgent[0]
     hidden = _hidden(say) if first.rank != "act" else None
-    rollback = say("headline.after_rollback") if first.is_past_rollback else None
     foreseen = _foreseen(say) if first.rank != "act" else None
     ahead = [_limit(say, urgent), _next_page(say, urgent), foreseen]
-    return say.sentences([_problem(say, first), rollback, *ahead, hidden, _blind(say)])
+    return say.sentences([_problem(say, first), _deploy(say, first), *ahead, hidden, _blind(say)])
 
 
 def also_open(say: Phrases, plan: Plan) -> Prose:
@@ -49,22 +48,34 @@ def _problem(say: Phrases, problem: Problem) -> Prose:
             return say("headline.incident", problem=thing)
         return say("headline.budget", problem=thing, rate=say.rate(problem.budgets[0].burn_rate or 0))
     alert, began = name(lead.name), say.began(problem)
-    affected = sum(part.open for part in problem.parts)
+    affected = [part.subject for part in problem.parts if part.open]
     if problem.behind and _runs_out_itself(problem) and problem.running_out:
         return say("headline.behind_and_limit", problem=thing, **readings.limit(say, problem.running_out.reading))
     if problem.behind:
         return say("headline.behind_silence", problem=thing, alert=alert, time=say.at(problem.critical_since))
     if problem.tie == "node" and affected:
-        return say(f"headline.failed.{problem.subject.kind}", problem=thing, time=began, count=affected)
+        entry = "headline.failed.one" if len(affected) == 1 else f"headline.failed.{problem.subject.kind}"
+        return say(entry, problem=thing, time=began, count=len(affected), subject=say.subject(affected[0]))
     if problem.tie == "burst":
         first = say.located(say.subject(lead.subject), lead.subject) if lead.subject.name else None
         what = say("subject.alerts_on", alerts=alert, subject=first) if first else alert
         return say("headline.burst", alerts=what, time=began, count=len(problem.alerts) - 1)
+    if problem.subject.name and lead.reading and lead.reading.scale in ("ratio", "percent"):
+        alert = say.aside(alert, readings.now(say, [a for a in problem.alerts if a.firing and a.name == lead.name]))
     state = "critical" if problem.critical_since else "paging" if problem.paging else "firing"
     since = say.at(problem.critical_since) if problem.critical_since and problem.began_known else began
     if not problem.subject.name:
         return say(f"headline.{state}_alert", alert=thing, time=since)
     return say(f"headline.{state}", problem=thing, alert=alert, time=since)
+
+
+def _deploy(say: Phrases, problem: Problem) -> Prose:
+    if problem.is_past_rollback:
+        return say("headline.after_rollback")
+    last = problem.changes[-1] if problem.changes else None
+    if last is None or last.relation != "began_after" or last.deploy.outcome != "deployed":
+        return ()
+    return say("headline.after_deploy", delay=say.minutes(last.minutes))
 
 
 def _runs_out_itself(problem: Problem) -> bool:

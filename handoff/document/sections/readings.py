@@ -30,6 +30,12 @@ def standing(say: Phrases, reading: Reading, entry: str = "reading.at") -> Prose
     return say(entry, value=_beside_threshold(say, reading, reading.value or 0), threshold=threshold)
 
 
+def now(say: Phrases, siblings: Sequence[Alert]) -> str:
+    """The worst instance's bare value."""
+    reading = worst(siblings)
+    return _beside_threshold(say, reading, reading.value or 0) if reading else ""
+
+
 def in_full(say: Phrases, siblings: Sequence[Alert]) -> Prose:
     """at 1.4% against 3%, getting worse: `█▇▆▅▄▃▂▁`."""
     reading = worst(siblings)
