@@ -126,7 +126,7 @@ class Outputs:
         slack = Slack(Job(Config(), {}, at("19:30")), self.slack)
         slack.draft(record, PULL)
         slack.news(record, news, PULL)
-        slack.approved(shift, record.window.next_shift, record.draft, f"{texts[0]} merger", PULL, False)
+        slack.approved(shift, record.window.next_shift, record.draft, f"{texts[0]} merger", PULL, False, record=record)
 
 
 @cache

@@ -11,6 +11,7 @@ from handoff.domain.errors import UsageError
 from handoff.domain.prose import plain
 from handoff.publish.approval import Approval, announce_merge
 from handoff.publish.forges import open_forge
+from handoff.words import ENGLISH
 from handoff.words.english import count
 
 log = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ def merged(app: App, name: str) -> int:
         names = ("merged_by", "by_outgoing_engineer", "edited", "added", "removed")
         app.print_json({**fields, **{name: getattr(approval, name) for name in names}})
     else:
-        merger = plain(pull_request.merger(approval.shift, approval.merged_by))
+        merger = plain(pull_request.merger(ENGLISH, approval.shift, approval.merged_by))
         app.print(f"{shift_id}: {merger} {_edits(approval)} {approval.url or ''}".rstrip())
     return DEGRADED if approval.faults else DONE
 

@@ -137,6 +137,7 @@ class Phrases(Words):
     def covered(self, alert_ids: Sequence[str]) -> Prose:
         """The alerts under a silence, by their subjects."""
         alerts = [self.findings.alerts_by_id[alert] for alert in alert_ids]
+        alerts = [alert for alert in alerts if not alert.info] or alerts
         subjects = list(dict.fromkeys(alert.subject for alert in alerts if alert.subject.name))
         names = self.names((alert.name for alert in alerts), most=2)
         if not subjects:

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from handoff.analysis.alerts.activity import firing_spans
 from handoff.domain.evidence import Evidence
-from handoff.domain.findings import Alert, AlertGroup, Findings, Problem
+from handoff.domain.findings import STATES_BY_URGENCY, Alert, AlertGroup, Findings, Problem, State
 from handoff.domain.handoff import Handoff
 from handoff.domain.memory import Carried, Memory
 from handoff.domain.outlook import Coming
@@ -26,7 +26,7 @@ from handoff.record import (
     cut_to_size,
 )
 
-_MOST = 50
+MOST_LISTED = 50
 _MOST_SUBJECTS = 200
 _MOST_PAGES = 200
 
@@ -57,7 +57,7 @@ def summarise(findings: Findings) -> Summary:
         alerts=alerts,
         problems=tuple(map(_problem_summary, findings.problems)),
         silences=silences,
-        outlook=tuple(map(_outlook_summary, findings.outlook[:_MOST])),
+        outlook=tuple(map(_outlook_summary, findings.outlook[:MOST_LISTED])),
         deploys=tuple(deploy.id for deploy in findings.deploys),
         incidents=incidents,
         budgets=findings.budgets,
@@ -103,10 +103,16 @@ def _alert_summary(group: AlertGroup, findings: Findings) -> AlertSummary:
         pages=True if True in routes else None if None in routes else False,
         instances=len(group.alerts),
         episodes=len(group.episodes),
-        starts=tuple(starts[:_MOST]),
+        starts=tuple(starts[:MOST_LISTED]),
         digest=_digest(parts),
-        subjects=tuple(dict.fromkeys(alert.subject for alert in group.alerts if alert.subject.name))[:_MOST],
+        subjects=tuple(dict.fromkeys(alert.subject for alert in group.alerts if alert.subject.name))[:MOST_LISTED],
     )
+
+
+def state_of(problem: Problem) -> State:
+    """The most urgent among its alerts, of which `info` ones count only if there is no other."""
+    states = [alert.state for alert in problem.alerts if problem.info or not alert.info]
+    return min(states, key=STATES_BY_URGENCY.index, default="firing" if problem.open else "resolved")
 
 
 def _problem_summary(problem: Problem) -> ProblemSummary:
@@ -117,10 +123,11 @@ def _problem_summary(problem: Problem) -> ProblemSummary:
         open=problem.open,
         course=problem.course,
         info=problem.info,
+        state=state_of(problem),
         critical=problem.critical_since is not None,
-        names=problem.names[:_MOST],
+        names=problem.names[:MOST_LISTED],
         others=tuple(part.subject for part in problem.parts[:_MOST_SUBJECTS]),
-        pages=tuple(page.at for page in problem.pages[:_MOST]),
+        pages=tuple(page.at for page in problem.pages[:MOST_LISTED]),
     )
 
 
@@ -142,7 +149,7 @@ def _by_subject(findings: Findings) -> tuple[SubjectSummary, ...]:
     summaries = (
         SubjectSummary(
             subject=had[0].subject,
-            names=tuple(dict.fromkeys(alert.name for alert in had))[:_MOST],
+            names=tuple(dict.fromkeys(alert.name for alert in had))[:MOST_LISTED],
             episodes=sum(len(alert.episodes) for alert in had),
             pages=tuple(sorted(pages.get(about, ()))[:_MOST_PAGES]),
         )

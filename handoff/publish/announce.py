@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from handoff.config import Config
 from handoff.config.job import Job
 from handoff.document import pull_request
-from handoff.document.record import summarise
 from handoff.domain.checks import Check
 from handoff.domain.errors import HandoffError, describe
 from handoff.domain.findings import Findings
 from handoff.domain.layout import Layout
+from handoff.domain.message import Message
+from handoff.domain.prose import Prose, plain
 from handoff.domain.shifts import Shift
 from handoff.publish import verify
 from handoff.publish.chat.owed import Chat
@@ -17,16 +19,18 @@ from handoff.publish.chat.slack import Slack
 from handoff.publish.forges.base import Forge, Pull
 from handoff.publish.rerun import Found
 from handoff.publish.retry import Retry
-from handoff.publish.thread import Thread, description, digest, sentences
+from handoff.publish.thread import Thread, description, digest
 from handoff.record import RecordHead
+from handoff.words import ENGLISH, Words
 
 
-def first_description(forge: Forge, layout: Layout, shift_id: str, record: RecordHead | None) -> tuple[str, str]:
+def first_description(forge: Forge, config: Config, shift_id: str, record: RecordHead | None) -> tuple[str, str]:
     """The title and the body. Without a record, the branch is one that a person wrote."""
     if record is None:
-        return pull_request.defuse(f"Handoff {shift_id}"), description("Merge to approve.")
+        title, text = pull_request.by_hand(Words(config.language), shift_id)
+        return title, description(text)
     title = pull_request.title(record)
-    text = pull_request.body(record, _links(forge, layout, shift_id))
+    text = pull_request.body(record, _links(forge, config.layout, shift_id))
     return title, description(text, {"title": digest(title)})
 
 
@@ -40,7 +44,7 @@ class Announcer:
         self._job, self._forge, self._shift, self._retry = job, forge, shift, retry
         self._thread = Thread(forge, pull, retry)
         self._chat = slack and Chat(slack, self._thread, updates_in_place=bool(job.config.slack.token))
-        self._remarks: list[str] = []
+        self._remarks: list[Prose] = []
         self.faults: list[str] = []
 
     def request_review(self, found: Found, *, is_new: bool) -> Check:
@@ -62,11 +66,12 @@ class Announcer:
             return verify.check_pull(None, self._forge.base)
         thread.pull = pull
         if pull.state == "open":
-            dropped = "the request was acknowledged, but is not there when read back"
+            dropped = Message.of("review.dropped")
             missing = verify.not_listed(wanted, pull.reviewers)
-            unasked = {name: self._job.redactor.text(refused.get(name, dropped)) for name in missing}
-            self._remarks = sentences(unasked, engineers)
-            self.faults += (remark.replace("`", "") for remark in self._remarks)
+            unasked = {name: self._job.redactor.facts(refused.get(name, dropped)) for name in missing}
+            say = Words(found.record.language if found.record else self._job.config.language)
+            self._remarks = pull_request.refusals(say, unasked, engineers)
+            self.faults += map(plain, pull_request.refusals(ENGLISH, unasked, engineers))
         return verify.check_pull(pull, self._forge.base)
 
     def wait_for_another_run(self) -> None:
@@ -92,21 +97,21 @@ class Announcer:
                 )
             marks = chat.marks if chat else {}
             if marks or is_open:
-                remarks = [pull_request.defuse(remark) for remark in self._remarks]
+                remarks = [str(pull_request.in_body(remark)) for remark in self._remarks]
                 thread.update(marks, title=title, text=text, remarks=remarks, just_read=is_new)
 
     def _tell_the_news(self, record: RecordHead, findings: Findings) -> None:
-        version = summarise(findings).digest
-        if version == record.summary.digest:
-            if not findings.gaps:
-                with self._degrading("the comment on what is new"):
-                    self._thread.unsay("news")  # the handoff itself says it all again
-        elif news := pull_request.news(record, findings):
-            with self._degrading("the comment on what is new"):
-                self._thread.say("news", pull_request.news_comment(news, findings), digest(version))
-            if self._chat:
-                with self._degrading("slack"):
-                    self._chat.news(record, news, digest(version))
+        news = pull_request.news(record, findings)
+        unseen = pull_request.unseen(record, findings)
+        with self._degrading("the comment on what is new"):
+            if news:
+                comment = pull_request.news_comment(news, findings, Words(record.language), unseen)
+                self._thread.say("news", comment, digest(" ".join(map(plain, [*news, unseen]))))
+            elif not findings.gaps:
+                self._thread.unsay("news")  # the handoff itself says it all again
+        if news and self._chat:
+            with self._degrading("slack"):
+                self._chat.news(record, findings, news, unseen)
 
     @contextmanager
     def _degrading(self, what: str) -> Iterator[None]:

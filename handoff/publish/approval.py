@@ -13,6 +13,7 @@ from handoff.publish.rerun import parse_record
 from handoff.publish.retry import Retry
 from handoff.publish.thread import Thread, digest
 from handoff.system.textfile import decode
+from handoff.words import Words
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,14 @@ def announce_merge(job: Job, forge: Forge, shift: Shift, retry: Retry | None = N
 
     thread, faults = Thread(forge, pull, retry), []
     if slack and "approved" not in thread.marks:
-        quiet = record is not None and record.character == "quiet"
         try:
             text, receipt = job.redactor.text(markdown), thread.marks.get("receipt")
-            receipt = slack.approved(shift, next_shift, text, merged_by, pull.url, edited, receipt, quiet=quiet)
+            receipt = slack.approved(shift, next_shift, text, merged_by, pull.url, edited, receipt, record=record)
             thread.update({"approved": "sent", "receipt": receipt})
         except HandoffError as error:
             faults.append(f"slack: {describe(error)}")
-    comment = pull_request.edits_comment(shift, added, removed, merged_by, has_baseline=record is not None)
+    say = Words(record.language if record else job.config.language)
+    comment = pull_request.edits_comment(shift, added, removed, merged_by, record is not None, say)
     try:
         thread.say("edits", comment, digest(comment))
     except HandoffError as error:

@@ -187,7 +187,7 @@ class Publication(Generic[F]):
     def _open(self) -> None:
         log.info("Opening the pull request")
         self._tried_to_open = True
-        title, body = first_description(self._forge, self._layout, self._shift.id, self._found.record)
+        title, body = first_description(self._forge, self._job.config, self._shift.id, self._found.record)
         pull = self._forge.open(self._branch, title, body)
         self._found, self._opened = replace(self._found, pull=pull), True
 

@@ -2,9 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
+from handoff.domain.message import Message
 from handoff.publish.forges.base import MARKER_START, Forge, ForgeError, Post, Pull
 from handoff.publish.retry import Retry
 
@@ -103,20 +104,20 @@ class Thread:
         for post in self._ours(topic):
             self._forge.retract(self.pull, post)
 
-    def ask(self, engineers: Sequence[str]) -> dict[str, str]:
+    def ask(self, engineers: Sequence[str]) -> dict[str, Message | str]:
         """One at a time, because one bad name loses a whole list. Returns who was refused, and why."""
         return {name: why for name in dict.fromkeys(engineers) if (why := self._ask(name))}
 
-    def _ask(self, name: str) -> str | None:
+    def _ask(self, name: str) -> Message | str | None:
         if name.casefold() == (self.pull.author or "").casefold():
-            return "the token is theirs, and nobody can review their own pull request"
+            return Message.of("review.own_token")
         for last in self._retry.tries():
             try:
                 self._forge.ask(self.pull, name)
                 break
             except ForgeError as error:
                 if last or not error.passing:
-                    return error.message.rpartition(" (")[0] if error.status else error.message  # without the request
+                    return f"{error.kind}: {error.reason or error.detail}"
         return None
 
     def _ours(self, topic: Topic) -> list[Post]:
@@ -139,13 +140,3 @@ class Thread:
             break
         if not (is_done() if failure else self._retry.until(is_done)):
             raise failure or ForgeError("NotStored", f"{what} was acknowledged, but is not there when read back")
-
-
-def sentences(unasked: Mapping[str, str], engineers: Iterable[str]) -> list[str]:
-    """For the description and the log."""
-    said = [f"`{_code(name)}` could not be asked for a review: `{_code(why)}`." for name, why in unasked.items()]
-    return [*said, "Nobody was asked for a review."] if said and set(engineers) <= unasked.keys() else said
-
-
-def _code(text: str) -> str:
-    return text.replace("`", "'").replace("<!--", "").rstrip(".")[:300]

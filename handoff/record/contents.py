@@ -34,6 +34,7 @@ class ProblemSummary(Frozen):
     open: bool
     course: Course = "new"
     info: bool = False
+    state: State = "firing"  # the most urgent among its alerts
     critical: bool = False  # a critical alert of it is firing
     names: tuple[str, ...] = ()  # of its alerts, the leading one first; at most 50
     others: tuple[Subject, ...] = ()  # its other subjects; at most 200

@@ -510,6 +510,7 @@ class ProblemSummary(Stored):
     open: bool
     course: Course = "new"
     info: bool = False
+    state: State = "firing"
     critical: bool = False
     names: tuple[str, ...] = ()
     others: tuple[Subject, ...] = ()

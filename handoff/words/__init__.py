@@ -4,7 +4,7 @@ Code passes a sentence's code and its values, and never builds a sentence from p
 differs between languages. `catalogues/en.po` says how an entry is written.
 """
 
-from handoff.words.catalogue import ENGLISH, Words
+from handoff.words.catalogue import ENGLISH, SLOT, Words
 from handoff.words.clock import Clock
 
-__all__ = ["ENGLISH", "Clock", "Words"]
+__all__ = ["ENGLISH", "SLOT", "Clock", "Words"]

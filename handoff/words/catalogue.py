@@ -10,6 +10,9 @@ from typing import Any, NamedTuple, TypeVar
 from handoff.domain.prose import Part, Piece, Prose, code, join, link, plain, prose, strong
 from handoff.system.languages import CATALOGUES, languages
 
+# A value that a medium replaces with something of its own, such as a mention. It is a private-use character.
+SLOT = "\ue000"
+
 T = TypeVar("T")
 Value = Part | int
 _MARKUP = re.compile(

@@ -32,6 +32,11 @@ class Clock:
             return self._on(self.day(day, with_weekday=True), instant)
         return self.day(day)
 
+    def with_zone(self, instant: datetime) -> str:
+        """`20:00 CET`."""
+        time, zone = self.at(instant), f"{instant.astimezone(self._zone):%Z}"
+        return time if time.endswith(zone) else f"{time} {zone}"
+
     def span(self, start: datetime, end: datetime) -> str:
         first, last = self.at(start), self.at(end)
         if self._local(start) == self._local(end):

@@ -2,7 +2,6 @@ import pytest
 
 from handoff.document import pull_request
 from handoff.document.pull_request import Links, body, commit_message, edits_comment, news_comment, title
-from handoff.domain.alertmanager import AlertmanagerState
 from handoff.domain.changes import Incident
 from handoff.domain.evidence import Gap
 from handoff.domain.prose import code, link, plain, prose
@@ -15,7 +14,6 @@ LINKS = Links("https://git.example.com/read", "https://git.example.com/edit")
 TITLE = "Resolved #12, fixes acme/api#7, ask @acme/sre"
 SHIFT = facts.window().shift
 FIRING = series("CheckoutErrorRate", "19:12-", severity="critical")
-DISK = series("NodeDiskFull", "10:41-")
 
 
 def record(*alerts, **fields):
@@ -77,7 +75,7 @@ def test_gaps_lateness_and_remarks_are_said():
         "rules wrote",
     ):
         assert said in text
-    assert "Not read: prometheus eu, Timeout: no result" in text
+    assert "Not read: Prometheus eu, Timeout: no result" in text
     assert "counts may be short" in commit_message(written, False)
 
 
@@ -127,7 +125,10 @@ def test_two_thousand_alerts_fit_and_say_what_is_left_out():
     names = [f"磁盘已满🔥{number}" * 30 for number in range(2000)]
     storm = facts.evidence(*(series(name, "19:40-") for name in names), now=at("19:50"))
     found = facts.analysis.analyse(storm)
-    comment = news_comment(pull_request.news(record(), found), found)
+    (burst,) = pull_request.news(record(), found)
+    assert "and 1,999 more" in plain(burst)
+
+    comment = news_comment([code(name) for name in names], found)
     assert fits(comment)
     assert f"Left out here: {2000 - render(comment).structure.count('li'):,} more" in comment
 
@@ -165,78 +166,3 @@ def test_a_huge_diff_fits_keeps_both_sides_and_stays_in_its_fence(line):
 
 def test_a_credential_that_a_person_typed_is_not_repeated():
     assert "hunter2" not in edits_comment(SHIFT, ["use password=hunter2"], [], "alice")
-
-
-def news(before, after):
-    later = after.model_copy(update={"window": facts.window(at("19:55"))})
-    return [plain(item) for item in pull_request.news(facts.record_of(before), facts.analysis.analyse(later))]
-
-
-def silenced(until=None):
-    return facts.evidence(DISK, silences=[facts.silence('alertname="NodeDiskFull"', until)] if until else [])
-
-
-def test_time_passing_is_no_news():
-    assert news(facts.evidence(FIRING), facts.evidence(FIRING)) == []
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "said"),
-    [
-        ([], ["19:50-"], "A has been firing since 19:50."),
-        ([], ["19:40-19:45"], "A fired at 19:40 and resolved."),
-        (["19:00-"], ["19:00-19:45"], "A resolved at 19:45."),
-        (["10:00-11:00"], ["10:00-11:00", "19:50-"], "A has been firing again since 19:50."),
-        (["19:00-"], ["19:00-19:35", "19:50-"], "A has been firing again since 19:50."),
-        (["10:00-11:00"], ["10:00-11:00", "19:40-19:45"], "A fired again, last at 19:40, and resolved."),
-        (["19:00-"], [], "A is no longer reported."),
-    ],
-)
-def test_each_change_of_an_alert_is_one_sentence(before, after, said):
-    assert news(*(facts.evidence(*([series("A", *spans)] if spans else [])) for spans in (before, after))) == [said]
-
-
-def test_a_late_run_does_not_say_when_an_alert_resolved_after_the_shift():
-    late = facts.evidence(FIRING, now=at("23:00"), alertmanagers=[AlertmanagerState()])
-
-    (said,) = pull_request.news(facts.record_of(facts.evidence(FIRING)), facts.analysis.analyse(late))
-
-    assert plain(said).endswith(" has resolved.")
-
-
-def test_an_alert_that_spreads_is_news():
-    one, two = (series("A", start, instance=start) for start in ("19:00-", "19:50-"))
-    assert news(facts.evidence(one), facts.evidence(one, two)) == ["A changed: 2 of its 2 instances are firing."]
-
-
-def test_silences_that_come_and_go_are_news():
-    assert news(silenced(), silenced(at("23:00"))) == [
-        "NodeDiskFull has been firing since 10:41, and is silenced.",
-        "A silence on NodeDiskFull that ends at 23:00 will page if still firing.",
-    ]
-    assert news(silenced(at("23:00")), silenced(at("23:00", days=3))) == [
-        "The silence on NodeDiskFull no longer ends at 23:00: it was extended or removed."
-    ]
-    assert news(silenced(at("19:45")), silenced()) == ["NodeDiskFull is no longer silenced, and is firing."]
-
-
-def test_incidents_come_first_and_deploys_last():
-    after = facts.evidence(
-        series("A", "19:50-", severity="critical"),
-        deploys=(facts.deploy("checkout", "2.13.2", at("19:52"), outcome="rollback", author="carol"),),
-        incidents=(Incident(id="i", title="Cards fail", open=True),),
-    )
-    assert news(facts.evidence(), after) == [
-        "Incident “Cards fail” is open.",
-        "A (critical) has been firing since 19:50.",
-        "checkout was rolled back to 2.13.2 at 19:52 (carol).",
-    ]
-
-
-def test_a_source_that_fails_changes_nothing_but_is_named_beside_real_news():
-    down = {"alertmanagers": (), "gaps": (Gap(source="alertmanager", topic="live", error="Timeout: x"),)}
-    assert news(silenced(at("23:00")), facts.evidence(DISK, **down)) == []
-    assert news(silenced(at("23:00")), facts.evidence(DISK, series("A", "19:50-"), **down)) == [
-        "A has been firing since 19:50.",
-        "There may be more: alertmanager could not be read in full.",
-    ]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.facts import series
 from tests.support.publishing import CHECKOUT, LATE, SHIFT
 
 
@@ -21,7 +22,23 @@ def test_one_comment_is_kept_up_to_date_and_the_chat_hears_each_change_once(team
     (comment,) = github.comments(1)
     assert ("CheckoutDown" in comment, "LateCritical" in comment) == (True, True)
     assert ["LateCritical" in message.text for message in chat.messages] == [False, False, True]
+    assert ["CheckoutDown" in message.text for message in chat.messages] == [False, True, False]
     assert "Unreviewed" in chat.messages[0].text
+
+
+def test_a_change_that_touches_only_info_disturbs_nobody(team, github, chat):
+    team.configure(chat.config())
+    team.run()
+    team.alerts.append(series("Throttled", "19:35-", severity="info"))
+    assert (team.run(at="19:40").json["status"], len(chat.messages)) == ("refreshed", 1)
+
+    team.alerts.append(LATE)
+    team.run(at="20:01")
+    comments = github.comments(1)
+    team.alerts.append(series("Hint", "19:58-", severity="info"))
+    team.run(at="20:05")
+
+    assert (len(chat.messages), github.comments(1)) == (2, comments)
 
 
 def test_a_critical_alert_after_the_merge_reaches_the_incoming_engineer_but_not_days_later(team, github, chat):

@@ -5,7 +5,8 @@ import pytest
 from handoff.config import load_config
 from handoff.config.job import Job
 from handoff.domain.errors import HandoffError
-from handoff.domain.prose import code, prose
+from handoff.domain.evidence import Gap
+from handoff.domain.prose import code, plain, prose
 from handoff.publish.chat.slack import open_slack
 from tests.support import facts
 from tests.support.fake_slack import FakeSlack
@@ -49,13 +50,67 @@ def test_an_unset_webhook_switches_the_chat_off(connect):
     assert connect(table='[slack]\nwebhook = "${UNSET}"') is None
 
 
-def test_the_draft_is_marked_unreviewed_and_has_a_button(connect, fake, record):
+def test_the_draft_is_marked_unreviewed_and_has_a_link(connect, fake, record):
     connect().draft(record, URL)
     (message,) = fake.messages
-    assert message.text.startswith("Unreviewed draft for <@U0BOB>. <@U0ALICE> has not approved it yet.")
+    assert message.text.startswith(
+        "Unreviewed draft of payments/2026-03-02-day for <@U0BOB>. <@U0ALICE> has not approved it yet."
+    )
     assert "1. CheckoutErrorRate" in message.text
-    assert message.buttons == [URL]
+    assert (message.links[-1], message.elements("button")) == (URL, [])
     assert "Unreviewed handoff payments/2026-03-02-day (incident)" in message.payload["text"]
+
+
+@pytest.fixture(scope="module")
+def busy():
+    return facts.record_of(
+        facts.evidence(
+            facts.series("CartDown", "19:12-", service="cart", severity="critical"),
+            facts.series("InfoOnCart", "19:00-", service="cart", severity="info"),
+            facts.series("DiskFull", "10:00-", instance="db-1"),
+            facts.series("InfoThrottled", "09:00-", service="mail", severity="info"),
+            facts.series("InfoSilenced", "09:00-", service="dns", severity="info"),
+            silences=[facts.silence('alertname="InfoSilenced"', facts.at("23:00"))],
+            gaps=[Gap(source="deploys file", topic="deploys", error="FileNotFoundError: deploys.csv")],
+        )
+    )
+
+
+def shown(message):
+    return [line for line in message.text.splitlines() if line]
+
+
+def test_the_chat_leads_with_the_headline_and_the_problems_and_shows_no_info_alert(connect, fake, busy):
+    connect().draft(busy, URL)
+    approve(connect(), busy.draft, record=busy)
+
+    assert all(name in busy.draft for name in ("InfoOnCart", "InfoThrottled", "InfoSilenced"))
+    for message in fake.messages:
+        lines = shown(message)
+        assert lines[1] == plain(busy.headline)
+        assert [line for line in lines if line[0].isdigit()] == [
+            f"{n}. {plain(t)}" for n, t in enumerate(busy.titles, 1)
+        ]
+        assert ("deploys.csv" in message.text, "Info" in str(message.payload)) == (True, False)
+
+
+def test_what_people_wrote_reaches_the_chat_wherever_they_put_it(connect, fake, busy):
+    lines = busy.draft.splitlines()
+
+    def below(role, text):
+        position = next(n for n, line in enumerate(busy.lines) if line.role == role)
+        lines[position] += f"\n{text}"
+
+    below("hint", "\n- [ ] Call the vendor")
+    below("what", "- Restarting did not help.")
+    below("alert", "| Mine | on | the | table | too |")
+    markdown = "\n".join(lines).replace("### 2. ", "### 2. Mended: ") + "\n\nGood night.\n"
+    approve(connect(), markdown.replace("|---|", "| --- |").replace("| `Info", "|    `Info"), record=busy)
+
+    (message,) = fake.messages
+    order = ["1. ", "Restarting did not help.", "2. Mended: ", "Notes", "☐ Call the vendor", "Mine", "Good night."]
+    assert [start for line in shown(message) for start in order if line.startswith(start)] == order
+    assert "Info" not in message.text
 
 
 def test_the_approved_text_goes_to_the_incoming_engineer_and_says_who_merged(connect, fake):
@@ -64,7 +119,8 @@ def test_the_approved_text_goes_to_the_incoming_engineer_and_says_who_merged(con
     first, second = fake.messages
     assert first.notified == ["U0BOB"]
     assert first.text == (
-        "<@U0BOB>: Approved handoff. Merged by alice, the outgoing engineer. The draft was edited.\n\nRolled back."
+        "<@U0BOB>: Approved handoff payments/2026-03-02-day. Merged by alice, the outgoing engineer. "
+        "The draft was edited.\n\nRolled back.\n\nOpen the pull request"
     )
     assert "Merged by dan, who was not the outgoing engineer (alice). The draft is unedited." in second.text
 
@@ -81,9 +137,9 @@ def test_markdown_becomes_rich_text_without_comments_or_the_diagram(connect, fak
     (message,) = fake.messages
     assert [line.strip() for line in message.text.splitlines()[1:] if line] == [
         *("Title", "Watch", "Warning", "gaps", "☐ drain <node> for $5", "then a | b", "typed after"),
-        *("runbook, web, bad", "A · firing · This shift: twice", "kubectl  get po"),
+        *("runbook, web, bad", "A · firing · This shift: twice", "kubectl  get po", "Open the pull request"),
     ]
-    assert message.links == ["https://github.com/acme/oncall/blob/HEAD/runbooks/a.md", "https://x.example/a"]
+    assert message.links == ["https://github.com/acme/oncall/blob/HEAD/runbooks/a.md", "https://x.example/a", URL]
     assert {"type": "text", "text": "a | b", "style": {"code": True}} in message.elements("text")
     assert [part["indent"] for part in message.elements("rich_text_list")] == [0, 1, 0]
 
@@ -111,7 +167,7 @@ def test_a_long_handoff_keeps_within_slacks_limits_and_says_so(connect, fake, ma
     approve(connect(), markdown)
     assert fake.calls == ["webhook"]
     assert "Too long for Slack" in fake.messages[0].text
-    assert fake.messages[0].buttons == [URL]
+    assert fake.messages[0].links == [URL]
 
 
 def test_a_message_that_slack_finds_too_long_is_sent_shorter(connect, fake):
@@ -127,7 +183,7 @@ def test_news_names_what_changed_and_counts_the_rest(connect, fake, record):
     (message,) = fake.messages
     assert message.notified == ["U0BOB"]
     assert "A0 is firing." in message.text
-    assert message.text.endswith("5 more in the pull request.")
+    assert "15 more in the pull request." in message.text
 
 
 def test_with_a_token_one_message_is_updated_and_the_thread_notifies(connect, fake, record):
@@ -166,8 +222,9 @@ def test_a_deleted_message_is_posted_again(connect, fake, record):
 
 
 @pytest.mark.parametrize("bot", [False, True])
-def test_one_message_is_enough_for_an_unedited_quiet_shift(connect, fake, record, bot):
-    approve(connect(bot), receipt=connect(bot).draft(record, URL), edited=False, quiet=True)
+def test_one_message_is_enough_for_an_unedited_quiet_shift(connect, fake, bot):
+    quiet = facts.record_of(facts.evidence())
+    approve(connect(bot), quiet.draft, connect(bot).draft(quiet, URL), edited=False, record=quiet)
     (message,) = fake.messages
     assert ("Approved" in message.text) == bot
 

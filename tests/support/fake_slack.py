@@ -53,12 +53,8 @@ class Message:
         return [element["url"] for element in self.elements("link")]
 
     @property
-    def buttons(self):
-        return [element["url"] for element in self.elements("button")]
-
-    @property
     def text(self):
-        """What a reader sees, without the buttons."""
+        """What a reader sees."""
         shown = {"user": "<@{user_id}>", "text": "{text}", "link": "{text}", "rich_text_section": "\n"}
         shown |= {"rich_text_quote": "\n", "rich_text_preformatted": "\n"}
         nodes = walk(self.payload.get("blocks", []))
@@ -203,15 +199,7 @@ def _all(node, is_valid):
 def _is_block(block):
     if len(block.get("block_id", "")) > 255:
         return False
-    if block.get("type") == "actions":
-        return _all(block, _is_button) and len(block["elements"]) <= 25
     return block.get("type") == "rich_text" and _all(block, _is_part)
-
-
-def _is_button(button):
-    label = button.get("text", {})
-    is_labelled = label.get("type") == "plain_text" and 0 < len(label.get("text", "")) <= 75
-    return button.get("type") == "button" and is_labelled and len(button.get("url", "")) <= 3_000
 
 
 def _is_part(part):

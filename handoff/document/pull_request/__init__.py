@@ -5,37 +5,44 @@ the commit message hold no outside text at all, and in the body it is defused ev
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from handoff.document import escape
-from handoff.document.pull_request.changes import news
+from handoff.document.phrases import source_name, trouble, value
+from handoff.document.pull_request.changes import news, unseen
 from handoff.document.templating import Raw, environment
 from handoff.domain.findings import Findings
-from handoff.domain.prose import Piece, Prose, code, listing, prose, with_code_spans
+from handoff.domain.message import Message
+from handoff.domain.prose import Part, Piece, Prose, code, prose
 from handoff.domain.shifts import Shift
 from handoff.domain.text import one_line, visible
 from handoff.record import RecordHead
 from handoff.system.redact import Redactor
-from handoff.words import Clock, english
+from handoff.words import ENGLISH, SLOT, Clock, Words, english
+from handoff.words.messages import worded
 
 __all__ = [
     "Links",
     "body",
+    "by_hand",
     "commit_message",
     "defuse",
     "edits_comment",
+    "in_body",
     "merger",
     "news",
     "news_comment",
+    "refusals",
     "title",
+    "unseen",
 ]
 
 # GitHub takes 65,536 characters, and publishing adds its markers. Counted in bytes, which are never fewer.
 LIMIT = 65_536 - 2_000
 _MOST_QUESTIONS = 3
 _MOST_MENTIONS = 10
-_MOST_NEWS = 100
+_MOST_NEWS = 30
 _LONGEST_SENTENCE = 600
 _LONGEST_DIFF_LINE = 4_000
 # Left for a template's own words, beside its lists.
@@ -64,10 +71,19 @@ class Links(NamedTuple):
 
 
 def title(record: RecordHead) -> str:
-    return f"Handoff {_shift_name(record.window.shift.id)}: {record.character}"
+    say = Words(record.language)
+    return say.text(
+        "pull.title", shift=_shift_name(record.window.shift.id), character=say(f"character.{record.character}")
+    )
+
+
+def by_hand(say: Words, shift_id: str) -> tuple[str, str]:
+    """The title and the body for a branch that a person wrote."""
+    return say.text("pull.bare_title", shift=_shift_name(shift_id)), in_body(say("pull.merge"))
 
 
 def commit_message(record: RecordHead, refreshed: bool) -> str:
+    """English in every language, as the command line is."""
     totals, window = record.summary.totals, record.window
     counts = [
         f"{english.count(totals.alerts, 'alert')} ({totals.firing:,} firing)",
@@ -85,55 +101,101 @@ def commit_message(record: RecordHead, refreshed: bool) -> str:
     return "\n".join(lines) + "\n"
 
 
-def body(record: RecordHead, links: Links, remarks: Sequence[str] = ()) -> str:
+def body(record: RecordHead, links: Links, remarks: Sequence[Part] = ()) -> str:
     """`remarks` are whole sentences about the delivery, such as who could not be asked for a review."""
-    window, clock = record.window, Clock(record.window)
-    outgoing = list(dict.fromkeys(window.shift.engineers))
-    addressed = [Raw(f"@{name}") if _LOGIN.fullmatch(name) else _in_body(name) for name in outgoing[:_MOST_MENTIONS]]
-    warnings = [
-        *(with_code_spans(remark) for remark in remarks),
-        *(
-            prose("Not fully read: " if gap.partial else "Not read: ", gap.where, ", ") + code(one_line(gap.error, 300))
-            for gap in record.summary.gaps
-        ),
-    ]
-    shown = _fit(map(_in_body, warnings), (LIMIT - _FRAME) // 2)
+    say = Words(record.language)
+    warnings = list(_warnings(say, record, remarks))
+    shown = _fit(map(in_body, warnings), (LIMIT - _FRAME) // 2)
+    if left_out := len(warnings) - len(shown):
+        shown.append(in_body(say("pull.left_out", count=left_out)))
     return _render(
         "body",
-        addressed=Raw(", ".join(addressed)),
-        shift_name="" if window.shift.name == "shift" else _in_body(window.shift.name),
-        character=record.character,
-        watch=english.count(len(record.titles), "thing") if record.titles else "",
-        incoming=_in_body(listing([one_line(name, 60) for name in window.next_shift.engineers], most=5)),
-        several=len(window.next_shift.engineers) > 1,
-        started=window.next_shift.start <= window.now,
-        takeover=f"{clock.at(window.next_shift.start)} {window.next_shift.start.astimezone(window.zone):%Z}",
+        say,
+        opening=_opening(say, record),
         read=_target(links.read),
         edit=_target(links.edit),
-        late=english.duration(window.now - window.shift.end) if window.late else "",
-        uncovered=clock.span(*window.uncovered) if window.uncovered else "",
-        model_failed=record.model_failed,
         warnings=shown,
-        warnings_left_out=len(warnings) - len(shown),
-        questions=[_in_body(question) for question in record.questions[:_MOST_QUESTIONS]],
+        questions=[in_body(question) for question in record.questions[:_MOST_QUESTIONS]],
     )
 
 
-def news_comment(news: Sequence[Prose], findings: Findings) -> str:
+def _opening(say: Words, record: RecordHead) -> Raw:
+    """Whose shift it was, how it went, and who takes over."""
+    shift, following = record.window.shift, record.window.next_shift
+    outgoing = list(dict.fromkeys(shift.engineers))[:_MOST_MENTIONS]
+    how = say("pull.character", character=say(f"character.{record.character}"))
+    if record.titles:
+        how = say("pull.to_watch", character=how, count=len(record.titles))
+    whose = say(
+        "pull.yours" if outgoing else "pull.nobodys",
+        who=SLOT,
+        count=len(outgoing),
+        shift=say.shift(shift.name),
+        how=how,
+    )
+    tense = "took" if following.start <= record.window.now else "takes"
+    takeover = say(
+        f"pull.{tense}_over" if following.engineers else f"pull.unnamed.{tense}_over",
+        who=say.listing(following.engineers, value, most=5),
+        count=len(following.engineers),
+        time=Clock(record.window, say).with_zone(following.start),
+    )
+    mentions = (f"@{name}" if _LOGIN.fullmatch(name) else in_body(name) for name in outgoing)
+    return Raw(str(in_body(say.sentences([whose, takeover]))).replace(SLOT, ", ".join(mentions), bool(outgoing)))
+
+
+def _warnings(say: Words, record: RecordHead, remarks: Sequence[Part]) -> Iterator[Part]:
+    window, clock = record.window, Clock(record.window, say)
+    if window.late:
+        yield say("pull.late", delay=say.duration(window.now - window.shift.end))
+    if span := window.uncovered:
+        yield say("gap.uncovered", start=clock.at(span.start), end=clock.at(span.end))
+    if record.model_failed:
+        yield say("pull.model_failed")
+    yield from remarks
+    gaps = (
+        say(
+            "pull.partly_read" if gap.partial else "pull.not_read",
+            source=source_name(say, gap),
+            error=one_line(trouble(say, clock, gap), 300) if gap.message else code(one_line(gap.error, 300)),
+        )
+        for gap in record.summary.gaps
+    )
+    yield from dict.fromkeys(gaps)
+
+
+def refusals(say: Words, unasked: Mapping[str, Message | str], engineers: Iterable[str]) -> list[Prose]:
+    """Who could not be asked for a review, and why: in our words, or in the forge's."""
+
+    def reason(why: Message | str) -> Part:
+        return worded(why, say) if isinstance(why, Message) else code(one_line(why.rstrip("."), 300))
+
+    said = [say("review.refused", who=code(value(name)), why=reason(why)) for name, why in unasked.items()]
+    return [*said, say("review.nobody")] if said and set(engineers) <= unasked.keys() else said
+
+
+def news_comment(news: Sequence[Prose], findings: Findings, say: Words = ENGLISH, unseen: Prose = ()) -> str:
     """What changed after the files could no longer be refreshed."""
     window = findings.window
     shown = _fit(map(_in_comment, news[:_MOST_NEWS]), LIMIT - _FRAME)
     return _render(
         "news",
-        as_of=f"{Clock(window).at(window.now)} {window.now.astimezone(window.zone):%Z}",
+        say,
+        as_of=Clock(window, say).with_zone(window.now),
         news=shown,
-        left_out=f"{len(news) - len(shown):,}" if len(shown) < len(news) else "",
-        shift_id=Raw(window.shift.id),
+        left_out=len(news) - len(shown),
+        command=code(f"handoff draft --shift {window.shift.id}"),
+        unseen=_in_comment(unseen),
     )
 
 
 def edits_comment(
-    shift: Shift, added: Sequence[str], removed: Sequence[str], merged_by: str | None, has_baseline: bool = True
+    shift: Shift,
+    added: Sequence[str],
+    removed: Sequence[str],
+    merged_by: str | None,
+    has_baseline: bool = True,
+    say: Words = ENGLISH,
 ) -> str:
     """The human edit record: the diff from the draft to the merged text."""
     redact = Redactor().text
@@ -147,30 +209,27 @@ def edits_comment(
     kept_plus = _fit(plus, room - min(_size(minus), room // 4))
     shown = [*_fit(minus, room - _size(kept_plus)), *kept_plus]
     fence = "`" * max([3, *(len(run) + 1 for line in shown for run in re.findall("`+", line))])
-    left_out = len(plus) + len(minus) - len(shown)
+    entry = "edits.unknown" if not has_baseline else "edits.edited" if plus or minus else "edits.unedited"
+    verdict = say(entry, count=len(added), removed=len(removed))
     return _render(
         "edits",
-        shift_id=Raw(shift.id),
-        merger=_in_comment(merger(shift, merged_by)),
-        has_baseline=has_baseline,
-        added=english.count(len(added), "line"),
-        removed=f"{len(removed):,}",
-        diff=Raw("\n".join([f"{fence}diff", *shown, fence]) if plus or minus else ""),
-        left_out=english.count(left_out, "more line") if left_out else "",
+        say,
+        verdict=_in_comment(say.sentences([verdict, merger(say, shift, merged_by)])),
+        diff=Raw("\n".join([f"{fence}diff", *shown, fence]) if entry == "edits.edited" else ""),
+        left_out=len(plus) + len(minus) - len(shown),
+        command=code(f"handoff edits {shift.id}"),
     )
 
 
-def merger(shift: Shift, merged_by: str | None) -> Prose:
+def merger(say: Words, shift: Shift, merged_by: str | None) -> Prose:
     """Who merged, and whether that was the outgoing engineer: one sentence."""
     if not merged_by:
-        return prose("Merged; the forge does not say by whom.")
-    opening = prose("Merged by ", one_line(merged_by, 60))
+        return say("merged.by_unknown")
     if not shift.engineers:
-        return prose(opening, ".")
+        return say("merged.by", who=value(merged_by))
     if merged_by.casefold() in map(str.casefold, shift.engineers):
-        return prose(opening, f", {'an' if len(shift.engineers) > 1 else 'the'} outgoing engineer.")
-    names = listing([one_line(name, 60) for name in shift.engineers], most=5)
-    return prose(opening, ", who was not the outgoing engineer (", names, ").")
+        return say("merged.by_outgoing", who=value(merged_by), count=len(shift.engineers))
+    return say("merged.by_another", who=value(merged_by), outgoing=say.listing(shift.engineers, value, most=5))
 
 
 def defuse(text: str) -> str:
@@ -189,7 +248,7 @@ def _adjective(record: RecordHead) -> str:
     return {"incident": "an incident", "unknown": "not fully seen"}.get(record.character, record.character)
 
 
-def _in_body(text: str | Prose) -> Raw:
+def in_body(text: Part) -> Raw:
     return Raw(defuse(_markdown(text, keep_link=lambda url: defuse(url) == url)))
 
 
@@ -198,7 +257,7 @@ def _in_comment(text: Prose) -> Raw:
     return Raw(_markdown(text, keep_link=lambda url: not re.search(rf"(?i)/{_ISSUE_PATH}/[0-9]", url)))
 
 
-def _markdown(text: str | Prose, keep_link: Callable[[str], bool]) -> str:
+def _markdown(text: Part, keep_link: Callable[[str], bool]) -> str:
     pieces: list[Piece] = []
     room = _LONGEST_SENTENCE
     for piece in prose(text):
@@ -217,7 +276,7 @@ def _markdown(text: str | Prose, keep_link: Callable[[str], bool]) -> str:
 def _diff_line(line: str) -> str:
     line = visible(line).replace("\n", " ")
     if len(line.encode()) > _LONGEST_DIFF_LINE:
-        line = line.encode()[: _LONGEST_DIFF_LINE - 20].decode(errors="ignore") + "… (cut)"
+        line = line.encode()[: _LONGEST_DIFF_LINE - 20].decode(errors="ignore") + "…"
     return _without_markers(line)
 
 
@@ -245,5 +304,5 @@ def _fit(lines: Iterable[str], room: int) -> list[str]:
     return kept
 
 
-def _render(name: str, **values: object) -> str:
-    return environment().get_template(f"pull_request/{name}.md.j2").render(values).strip() + "\n"
+def _render(name: str, say: Words, **values: object) -> str:
+    return environment().get_template(f"pull_request/{name}.md.j2").render(values, say=say).strip() + "\n"

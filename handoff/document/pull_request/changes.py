@@ -1,143 +1,173 @@
-"""What is new since a handoff was written. The words do not depend on the time, so equal news reads the same."""
+"""What is new since a handoff was written, by problem. Equal news reads the same, whenever it is worded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from handoff.document.record import summarise
-from handoff.domain.findings import AlertGroup, Findings, Forecast
-from handoff.domain.prose import Prose, code, join, link, listing, prose, quote
-from handoff.domain.text import one_line
-from handoff.record import AlertSummary, RecordHead, Summary
-from handoff.words import Clock
-
-_VERDICTS = {"will_page": "will page if still firing", "may_page": "may page", "will_not_page": "will not page"}
-_LONGEST_NAME = 200
+from handoff.document.phrases import Phrases, name, source_name, value
+from handoff.document.pull_request.before import Before
+from handoff.document.record import state_of, summarise
+from handoff.document.sections.coming_up import page_time
+from handoff.domain.findings import Alert, Findings, Problem
+from handoff.domain.prose import Prose, prose
+from handoff.record import RecordHead
+from handoff.words import Clock, Words
 
 
 def news(record: RecordHead, findings: Findings) -> tuple[Prose, ...]:
     """One sentence for each change, most urgent first. A fact that can no longer be seen has not changed."""
-    after = summarise(findings)
-    if after.digest == record.summary.digest:
+    if summarise(findings).digest == record.summary.digest:
         return ()
-    changes = _Changes(record, findings, after)
-    told = (*changes.incidents(), *changes.alerts(), *changes.silences(), *changes.deploys())
-    # A source that fails for one run is no reason to disturb anyone, but news must not pass for complete.
-    return (*told, *changes.gaps()) if told else ()
+    changes = _Changes(record, findings)
+    return tuple(dict.fromkeys((*changes.incidents(), *changes.problems(), *changes.silences(), *changes.deploys())))
+
+
+def unseen(record: RecordHead, findings: Findings) -> Prose:
+    """A source that fails for one run is no reason to disturb anyone, but news must not pass for complete."""
+    say = Words(record.language)
+    sources = list(dict.fromkeys(source_name(say, gap) for gap in Before(record, findings).new_gaps))
+    return say("news.incomplete", sources=say.listing(sources, most=5)) if sources else ()
 
 
 class _Changes:
-    def __init__(self, record: RecordHead, findings: Findings, after: Summary) -> None:
-        self._record, self._findings = record, findings
-        self._before, self._after = record.summary, after
-        self._clock = Clock(findings.window)
-        known = {(gap.source, gap.server, gap.topic) for gap in self._before.gaps}
-        self._new_gaps = [gap for gap in findings.gaps if (gap.source, gap.server, gap.topic) not in known]
-        self._lost = {gap.topic for gap in self._new_gaps}
+    def __init__(self, record: RecordHead, findings: Findings) -> None:
+        self._record, self._findings, self._before = record, findings, Before(record, findings)
+        self._say = Phrases(findings, Words(record.language))
+        self._say.clock = Clock(record.window, self._say.words)  # so that midnight changes no sentence
+        self._lost = {gap.topic for gap in self._before.new_gaps}
+        # With one of the two alert sources gone, states and edges shift although nothing happened.
+        self._is_doubtful = bool(self._lost & {"live", "history"})
 
     def incidents(self) -> Iterator[Prose]:
         for incident in self._findings.incidents:
-            was_open = self._before.incidents.get(incident.id)
+            was_open = self._record.summary.incidents.get(incident.id)
             if was_open == incident.open:
                 continue
             if was_open is None:
-                change = "is open" if incident.open else "was opened and closed"
+                change = "opened" if incident.open else "came_and_went"
             else:
-                change = "was reopened" if incident.open else "was closed"
-            yield prose(link("Incident", incident.url), " ", quote(one_line(incident.title, 300)), f" {change}.")
+                change = "reopened" if incident.open else "closed"
+            yield self._say(f"news.incident.{change}", title=self._say.incident_title(incident))
 
-    def alerts(self) -> Iterator[Prose]:
-        before = {alert.name: alert for alert in self._before.alerts}
-        after = {alert.name: alert for alert in self._after.alerts}
-        for name, group in self._findings.groups.items():
-            if change := self._alert(group, before.get(name), after.get(name)):
-                severity = f" ({one_line(group.lead.severity, 40)})" if group.lead.severity else ""
-                yield prose(_name(name), severity, f" {change}.")
+    def problems(self) -> Iterator[Prose]:
+        say = self._say
+        for problem in self._findings.problems:
+            if alerts := [alert for alert in problem.alerts if not alert.info]:
+                if not problem.open:
+                    told = self._over(problem, alerts)
+                elif self._before.was_open(problem):
+                    told = self._went_on(problem, alerts)
+                else:
+                    told = self._began(problem, alerts)
+                if told:
+                    yield told
         # Only Alertmanager knew these, and it forgets what has resolved.
-        if not self._lost & {"live", "history"}:
-            for name, old in before.items():
-                if name not in self._findings.groups and old.state != "resolved":
-                    yield prose(_name(name), " is no longer reported.")
+        for subject, alert in () if self._is_doubtful else self._before.vanished():
+            on = say("subject.alerts_on", alerts=name(alert), subject=say.subject(subject)) if subject.name else None
+            yield say("news.vanished", alerts=say.located(on or name(alert), subject))
 
-    def _alert(self, group: AlertGroup, old: AlertSummary | None, new: AlertSummary | None) -> str | None:
-        written = self._record.window.as_of
-        began = [episode for episode in group.episodes if episode.start > written]
-        if old is None:
-            return self._state(group) if began or not self._record.truncated else None
-        # With one of the two alert sources gone, states and edges shift although nothing happened.
-        doubtful = bool(self._lost & {"live", "history"})
-        if old.state != group.state:
-            ended = "history" not in self._lost and group.state == "resolved"
-            if doubtful and not (began or ended):
-                return None
-            if group.state == "resolved":
-                # On a late run, history stops at the shift's end and does not say when.
-                ends = [episode.end for episode in group.episodes if episode.end]
-                return (
-                    f"resolved at {self._clock.at(max(ends))}" if len(ends) == len(group.episodes) else "has resolved"
-                )
-            if group.state == "firing" and old.state != "resolved":
-                return f"is no longer {old.state}, and is firing"
-            return self._state(group, again=old.state == "resolved")
-        if new is None or new.digest == old.digest or (doubtful and not began):
-            return None
-        if group.state == "resolved":
-            return f"fired again, last at {self._clock.at(began[-1].start)}, and resolved" if began else None
-        if len(group.alerts) == 1:
-            return self._state(group, again=True) if began else None
-        return f"changed: {len(group.leading):,} of its {len(group.alerts):,} instances are {group.state}"
+    def _began(self, problem: Problem, alerts: Sequence[Alert]) -> Prose:
+        firing = [alert for alert in alerts if alert.firing]
+        if self._is_doubtful and not any(map(self._before.began_since, firing)):
+            return ()
+        if not any(map(self._before.is_fresh, firing)):
+            return ()
+        say, state = self._say, state_of(problem)
+        entry = "news.again" if any(map(self._before.knew, alerts)) else "news.new"
+        details = [
+            say("state.critical") if problem.critical_since else None,
+            say("state.paging") if problem.paging else say(f"state.{state}") if state != "firing" else None,
+        ]
+        # A new problem is dated as the page would date it.
+        began = problem.critical_since or problem.began
+        since = say.at(began if entry == "news.new" else min(alert.episodes[-1].start for alert in firing))
+        return say(entry, alerts=say.aside(self._named(problem, firing), *details), time=since)
 
-    def _state(self, group: AlertGroup, *, again: bool = False) -> str:
-        more = " again" if again else ""
-        if group.state == "resolved":
-            return f"fired at {self._clock.at(group.episodes[0].start)} and resolved"
-        where = f" on {len(group.leading):,} instances" if len(group.leading) > 1 else ""
-        suppressed = "" if group.state == "firing" else f", and is {group.state}"
-        return f"has been firing{more}{where} since {self._clock.at(group.current.start)}{suppressed}"
+    def _went_on(self, problem: Problem, alerts: Sequence[Alert]) -> Prose:
+        say, before = self._say, self._before
+        firing = [alert for alert in alerts if alert.firing]
+        held = [alert for alert in alerts if before.was_firing(alert)]
+        fresh = list(filter(before.began_since if self._is_doubtful else before.is_fresh, firing))
+        thing = say.problem_in_cluster(problem) if problem.subject.name else self._named(problem, held or firing)
+        if problem.tie == "burst" and problem.subject.name:  # its count would change the sentence with every alert
+            thing = say.located(say.subject(problem.subject), problem.subject)
+
+        def told(entry: str, cause: Sequence[Alert], **values: Prose) -> Prose:
+            time = say.at(min(alert.episodes[-1].start for alert in cause))
+            return say(entry, problem=thing, alerts=say.names((a.name for a in cause), most=2), time=time, **values)
+
+        if (critical := [alert for alert in fresh if alert.critical]) and not any(alert.critical for alert in held):
+            return told("news.behind_silence" if problem.behind else "news.critical", critical)
+        subjects, names = {alert.subject.identity for alert in held}, {alert.name for alert in held}
+        if spread := [alert for alert in fresh if alert.subject.name and alert.subject.identity not in subjects]:
+            others = list(dict.fromkeys(alert.subject for alert in spread))
+            return told("news.spread", spread, subjects=say.listing(others, say.subject, most=3))
+        if worse := [alert for alert in fresh if alert.name not in names]:
+            return told("news.worse", worse)
+        # A rollout gives a crash loop a new pod, and that is no news. One more place is.
+        if fresh and len(firing) > len(held):
+            return say("news.grew", alerts=self._named(problem, fresh), count=len(firing), before=len(held))
+        if len(fresh) == len(firing) and {alert.id for alert in fresh} <= {alert.id for alert in held}:
+            since = say.at(min(alert.episodes[-1].start for alert in fresh))
+            return say("news.again", alerts=self._named(problem, firing), time=since)
+        was, state = before.state(problem), state_of(problem)
+        if self._is_doubtful or was in (None, state):
+            return ()
+        entry = f"news.no_longer.{was}" if state == "firing" else f"news.held.{state}"
+        return say(entry, alerts=self._named(problem, firing))
+
+    def _over(self, problem: Problem, alerts: Sequence[Alert]) -> Prose:
+        say, before = self._say, self._before
+        if before.was_open(problem):
+            if "history" in self._lost:
+                return ()
+            what = self._named(problem, [alert for alert in alerts if before.was_firing(alert)] or alerts)
+            # On a late run, history stops at the shift's end and does not say when.
+            ends = [alert.episodes[-1].end for alert in alerts]
+            if not all(ends):
+                return say("news.resolved_unseen", alerts=what)
+            return say("news.resolved", alerts=what, time=say.at(max(filter(None, ends))))
+        fresh = list(filter(before.began_since if self._is_doubtful else before.is_fresh, alerts))
+        if not fresh:
+            return ()
+        entry = "news.came_back_and_went" if any(map(before.knew, alerts)) else "news.came_and_went"
+        return say(entry, alerts=self._named(problem, fresh), time=say.at(max(a.episodes[-1].start for a in fresh)))
+
+    def _named(self, problem: Problem, alerts: Sequence[Alert]) -> Prose:
+        return self._say.alerts_on(problem, [alert.name for alert in alerts])
 
     def silences(self) -> Iterator[Prose]:
-        before = {silence.id: silence for silence in self._before.silences}
+        say, now = self._say, self._findings.window.now
+        before = {silence.id: silence for silence in self._record.summary.silences}
         for silence in self._findings.silences:
             old = before.pop(silence.id, None)
-            same_end = old is not None and old.ends_at == silence.ends_at
-            if old and same_end and (old.verdict == silence.verdict or self._lost & {"live", "history"}):
+            if old and old.ends_at == silence.ends_at and (old.verdict == silence.verdict or self._is_doubtful):
                 continue
-            ends = "ended" if silence.ends_at <= self._findings.window.now else "ends"
-            when = f" that {ends} at {self._clock.at(silence.ends_at)}"
-            opening = link("The silence" if old else "A silence", silence.url)
-            yield prose(opening, " on ", self._subject(silence), when, f" {_VERDICTS[silence.verdict]}.")
-        if "live" in self._lost:
-            return
-        for old in before.values():
-            on = prose(" on ", listing([_name(name) for name in old.alerts], most=3)) if old.alerts else None
-            end = self._clock.at(old.ends_at)
-            if old.ends_at > self._findings.window.now:
-                yield prose("The silence", on, f" no longer ends at {end}: it was extended or removed.")
-
-    def _subject(self, silence: Forecast) -> Prose:
-        by_id = self._findings.alerts_by_id
-        names = dict.fromkeys(by_id[alert].name for alert in silence.deciding or silence.alerts if alert in by_id)
-        return listing([_name(str(part)) for part in names or silence.matchers], most=3)
+            covered = [id for id in silence.deciding or silence.alerts if not self._findings.alerts_by_id[id].info]
+            stays_quiet = silence.verdict == "will_not_page" and (old is None or old.verdict == silence.verdict)
+            if stays_quiet or (silence.alerts and not covered):
+                continue
+            yield say(
+                f"news.silence.{silence.verdict}",
+                url=silence.url,
+                alerts=say.covered(covered) if covered else say.matchers(silence),
+                end=say.at(silence.ends_at),
+                time=say.at(page_time(silence)),
+            )
+        for old in () if "live" in self._lost else before.values():
+            names = [alert for alert in old.alerts if not self._before.is_info(alert)]
+            if names and old.verdict != "will_not_page" and old.ends_at > now:
+                yield say("news.silence_moved", alerts=say.names(names), time=say.at(old.ends_at))
 
     def deploys(self) -> Iterator[Prose]:
-        known = set(self._before.deploys)
+        say, record = self._say, self._record
+        known = set(record.summary.deploys)
         for deploy in self._findings.deploys:
-            if deploy.id in known or (self._record.truncated and deploy.deployed_at <= self._record.window.as_of):
+            if deploy.id in known or (record.truncated and deploy.deployed_at <= record.window.as_of):
                 continue
-            version = one_line(deploy.version or "", 80)
-            app = _name(deploy.app)
-            if deploy.outcome == "rollback":
-                what = prose(app, " was rolled back", version and f" to {version}")
-            else:
-                what = prose(
-                    join(" ", [app, version]), " failed to deploy" if deploy.outcome == "failed" else " was deployed"
-                )
-            author = deploy.author and f" ({one_line(deploy.author, 60)})"
-            yield prose(what, f" at {self._clock.at(deploy.deployed_at)}", author, ".")
-
-    def gaps(self) -> Iterator[Prose]:
-        names = dict.fromkeys(gap.where for gap in self._new_gaps)
-        if names:
-            yield prose("There may be more: ", listing(list(names), most=5), " could not be read in full.")
-
-
-def _name(name: str) -> Prose:
-    return code(one_line(name, _LONGEST_NAME))
+            entry = "news.rollback_to" if deploy.outcome == "rollback" and deploy.version else None
+            yield say(
+                entry or f"news.deploy.{deploy.outcome}",
+                release=say.release(deploy),
+                app=name(deploy.app),
+                version=say.release(deploy, with_app=False),
+                time=say.aside(prose(say.at(deploy.deployed_at)), value(deploy.environment), value(deploy.author)),
+            )

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 
 from handoff.document import pull_request
+from handoff.document.record import summarise
 from handoff.domain.findings import Findings
-from handoff.domain.prose import Prose
+from handoff.domain.prose import Prose, plain
 from handoff.publish.chat.slack import Slack
 from handoff.publish.thread import Thread, digest
 from handoff.record import RecordHead
+
+# Each takes seven characters of the pull request's description.
+_MOST_HEARD = 100
 
 
 class Chat:
@@ -24,13 +28,22 @@ class Chat:
         if self._updates_in_place or not saw_the_last:
             self.marks["receipt"] = self._slack.draft(record, url, self._mark("receipt"))
         if saw_the_last and replaced and findings and (news := pull_request.news(replaced, findings)):
-            self.marks["receipt"] = self._slack.news(record, news, url, self._mark("receipt"))
+            unseen = pull_request.unseen(replaced, findings)
+            self.marks["receipt"] = self._slack.news(record, news, url, self._mark("receipt"), unseen)
         self.marks["draft"] = digest(record.draft)
 
-    def news(self, record: RecordHead, news: Sequence[Prose], version: str) -> None:
-        if self._mark("news") != version:
-            receipt = self._slack.news(record, news, self._thread.pull.url, self._mark("receipt"))
-            self.marks |= {"receipt": receipt, "news": version}
+    def news(self, record: RecordHead, findings: Findings, news: Sequence[Prose], unseen: Prose) -> None:
+        """Only what it has not heard, so that a change which is no news repeats nothing."""
+        heard = list(filter(None, (self._mark("heard") or "").split(".")))
+        items = {digest(plain(item))[:6]: item for item in news[:_MOST_HEARD]}
+        fresh = [key for key in items if key not in heard]
+        if not fresh:
+            return
+        # An earlier release marked the facts as a whole.
+        if self._mark("news") != digest(summarise(findings).digest):
+            told = [*(items[key] for key in fresh), *news[_MOST_HEARD:]]
+            self.marks["receipt"] = self._slack.news(record, told, self._thread.pull.url, self._mark("receipt"), unseen)
+        self.marks["heard"] = ".".join([*items, *(key for key in heard if key not in items)][:_MOST_HEARD])
 
     def _mark(self, name: str) -> str | None:
         return self.marks.get(name) or self._thread.marks.get(name)

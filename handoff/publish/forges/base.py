@@ -20,15 +20,24 @@ class ForgeError(SourceError):
     """`passing`: a write may have been applied or have lost a race, so look again and then retry."""
 
     def __init__(
-        self, kind: str, detail: str, *, status: int | None = None, remedy: str = "", passing: bool = False
+        self,
+        kind: str,
+        detail: str,
+        *,
+        status: int | None = None,
+        remedy: str = "",
+        passing: bool = False,
+        reason: str = "",
     ) -> None:
         super().__init__(kind, detail, status=status, remedy=remedy)
-        self.detail = detail
+        self.reason = reason  # what the forge said, without the request that it answered
         self.passing = passing
 
     def amended(self, *, remedy: str | None = None, passing: bool = False) -> "ForgeError":
         remedy = self.remedy if remedy is None else remedy
-        return ForgeError(self.kind, self.detail, status=self.status, remedy=remedy, passing=passing)
+        return ForgeError(
+            self.kind, self.detail, status=self.status, remedy=remedy, passing=passing, reason=self.reason
+        )
 
 
 @dataclass(frozen=True)

@@ -52,9 +52,8 @@ class Gitea(Hosted):
             with Http(connection) as http:
                 return http.request(method, path, params=query, body=body, attempts=1)
         except SourceError as error:
-            detail = error.message.removeprefix(f"{error.kind}: ")
             remedy = "Check publish.api_url, publish.ca_file and the network."
-            raise ForgeError(error.kind, detail, remedy=remedy, passing=error.kind != "Redirect") from error
+            raise ForgeError(error.kind, error.detail, remedy=remedy, passing=error.kind != "Redirect") from error
 
     def branch(self, name: str) -> Branch | None:
         found = self._optional(_Branch, f"{self._root}/branches/{quote(name)}")

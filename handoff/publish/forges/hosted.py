@@ -296,9 +296,9 @@ class Hosted(ABC):
             soon = asked.isdecimal() and int(asked) <= _LONGEST_WAIT
             if soon:
                 self._retry.sleep(int(asked))
-            return ForgeError("RateLimit", detail, status=status, remedy="Run again later.", passing=soon)
+            return ForgeError("RateLimit", detail, status=status, remedy="Run again later.", passing=soon, reason=said)
         remedy = "Run again later." if status >= 500 else _REMEDIES.get(status, "")
-        return ForgeError(f"HTTP {status}", detail, status=status, remedy=remedy, passing=status >= 500)
+        return ForgeError(f"HTTP {status}", detail, status=status, remedy=remedy, passing=status >= 500, reason=said)
 
 
 def _message(reply: Reply) -> str:

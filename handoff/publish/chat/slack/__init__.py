@@ -15,12 +15,14 @@ from typing import TypeVar
 from handoff.config.job import Job
 from handoff.document import pull_request
 from handoff.domain.errors import HandoffError, SourceError, describe
-from handoff.domain.prose import Prose, plain
+from handoff.domain.prose import Part, Prose
 from handoff.domain.shifts import Shift
 from handoff.publish.chat.slack import blocks as blocks
 from handoff.publish.chat.slack.api import Bot, Payload, Posted, Refused, Transport, Webhook
 from handoff.publish.chat.slack.blocks import Element, Passage, text
+from handoff.publish.chat.slack.excerpt import excerpt
 from handoff.record import RecordHead
+from handoff.words import SLOT, Words
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -29,21 +31,23 @@ T = TypeVar("T")
 # so a message that is refused for its size is sent again, shorter.
 _ROOMS = (10_000, 4_000, 1_000)
 _TOO_LONG = ("msg_blocks_too_long", "msg_too_long", "invalid_blocks")
-_MOST_NEWS = 20
+_MOST_NEWS = 10
 _MOST_MENTIONS = 10
 _SENT = "sent"
 
 
 @dataclass(frozen=True)
 class _Message:
-    summary: str  # for the notification
+    say: Words
+    summary: Prose  # for the notification
     opening: list[Element]
     rows: Sequence[Passage] = ()
     url: str | None = None
-    label: str = "Open the pull request"
+    label: str = "chat.open"  # of the link
     members: Sequence[str] = ()  # whom it is addressed to
-    rest: str = "the file"
+    too_long: str = "chat.more_in_file"
     left_out: int = 0
+    closing: Prose = ()
 
 
 def open_slack(job: Job) -> "Slack | None":
@@ -60,37 +64,46 @@ class Slack:
         self._transport = transport
 
     def draft(self, record: RecordHead, url: str | None, receipt: str | None = None) -> str:
-        shift, incoming = record.window.shift, record.window.next_shift
-        opening = [text("Unreviewed draft", "bold")]
-        if incoming.engineers:
-            opening += [text(" for "), *self._names(incoming)]
-        opening += [text(". "), *(self._names(shift) or [text("The outgoing engineer")])]
-        opening.append(text(f" {'have' if len(shift.engineers) > 1 else 'has'} not approved it yet."))
+        shift, incoming, say = record.window.shift, record.window.next_shift, Words(record.language)
+        name, character = self._name(shift), say(f"character.{record.character}")
+        opening = [
+            say("chat.draft_for" if incoming.engineers else "chat.draft", name=name, who=SLOT),
+            say(
+                "chat.unapproved" if shift.engineers else "chat.unapproved_unnamed",
+                who=SLOT,
+                count=len(shift.engineers),
+            ),
+        ]
         message = _Message(
-            f"Unreviewed handoff {self._name(shift)} ({record.character}): {_words(record.headline)}",
-            opening,
-            self._document(shift, record.draft, url),
+            say,
+            say("chat.notify.draft", name=name, character=character, headline=record.headline),
+            self._mentioning(say.sentences(opening), incoming, shift),
+            self._document(say, shift, record.draft, url, record),
             url,
-            "Review and merge",
+            "chat.review",
             [*self._members(incoming), *self._members(shift)],
         )
         with self._failing("the draft"):
             return self._show(shift, message, receipt)[0]
 
-    def news(self, record: RecordHead, news: Sequence[Prose], url: str | None, receipt: str | None = None) -> str:
+    def news(
+        self, record: RecordHead, news: Sequence[Prose], url: str | None, receipt: str | None = None, unseen: Prose = ()
+    ) -> str:
         """Always a new message, because an edit notifies nobody. It goes in the handoff's thread, and the channel."""
         if not news:
             return receipt or _SENT
-        shift, incoming = record.window.shift, record.window.next_shift
+        name, incoming, say = self._name(record.window.shift), record.window.next_shift, Words(record.language)
         items = self._job.redactor.facts(list(news[:_MOST_NEWS]))
         message = _Message(
-            f"New since handoff {self._name(shift)}: {_words(items[0])}",
-            [*self._address(incoming), text(f"New since the handoff {self._name(shift)} was written:", "bold")],
+            say,
+            say("chat.notify.news", name=name, first=items[0]),
+            self._addressed(say, incoming, say("chat.news", name=name)),
             [Passage(blocks.elements(item), "bullet") for item in items],
             url,
             members=self._members(incoming),
-            rest="the pull request",
+            too_long="chat.more_in_pull",
             left_out=len(news) - len(items),
+            closing=unseen,
         )
         with self._failing("what is new"):
             self._reply(message, receipt, broadcast=True)
@@ -106,18 +119,21 @@ class Slack:
         edited: bool | None,
         receipt: str | None = None,
         *,
-        quiet: bool = False,
+        record: RecordHead | None = None,
     ) -> str:
-        """`edited` is None where the draft is unknown. For a `quiet` shift, unedited, the draft's message is enough."""
-        edits = {True: "The draft was edited.", False: "The draft is unedited.", None: ""}[edited]
-        verdict = f"{plain(pull_request.merger(shift, merged_by))} {edits}".strip()
+        """`edited` is None where the draft is unknown. For a quiet shift, unedited, the draft's message is enough."""
+        say, name = Words(record.language if record else self._job.config.language), self._name(shift)
+        edits = None if edited is None else say("chat.edited" if edited else "chat.unedited")
+        verdict = say.sentences([say("chat.approved", name=name), pull_request.merger(say, shift, merged_by), edits])
         message = _Message(
-            f"Approved handoff {self._name(shift)}. {verdict}",
-            [*self._address(next_shift), text("Approved handoff.", "bold"), text(" "), *blocks.elements(verdict)],
-            self._document(shift, markdown, url),
+            say,
+            verdict,
+            self._addressed(say, next_shift, verdict),
+            self._document(say, shift, markdown, url, record),
             url,
             members=self._members(next_shift),
         )
+        quiet = record is not None and record.character == "quiet"
         enough = quiet and edited is False
         if enough and receipt and not self._earlier(receipt):
             return receipt
@@ -187,30 +203,41 @@ class Slack:
 
     def _payload(self, message: _Message, room: int, shift: Shift | None) -> Payload:
         rows, left_out = blocks.fit(message.rows, room)
+        say = message.say
         if left_out := left_out + message.left_out:
-            rows.append(Passage([text(f"Too long for Slack: {left_out:,} more in {message.rest}.", "italic")]))
+            rows.append(Passage([text(say.text(message.too_long, count=left_out), "italic")]))
+        if message.closing:
+            rows.append(Passage(blocks.elements(message.closing)))
+        if url := blocks.web_url(message.url):
+            # Not a button: Slack tells the app of each click on one, and shows a warning when no server answers.
+            rows.append(Passage([text(say.text(message.label), "bold") | {"type": "link", "url": url}]))
         content = blocks.rich_text([Passage(message.opening), *rows])
         if shift:
             # How a later run knows this team's pins. Slack wants a new id whenever a message changes.
             digest = hashlib.sha256(json.dumps(content).encode()).hexdigest()[:8]
             content["block_id"] = f"{self._tag}{shift.start.timestamp():.0f}/{digest}"
-        url = blocks.web_url(message.url)
         mentions = "".join(f"<@{member}> " for member in dict.fromkeys(message.members))
         return {
-            "text": mentions + blocks.notification(self._job.redactor.text(message.summary)),
-            "blocks": [content, *([blocks.button(message.label, url)] if url else [])],
+            "text": mentions + blocks.notification(self._job.redactor.text(_words(message.summary))),
+            "blocks": [content],
             "mrkdwn": False,
             "unfurl_links": False,
             "unfurl_media": False,
         }
 
-    def _document(self, shift: Shift, markdown: str, url: str | None) -> list[Passage]:
+    def _document(
+        self, say: Words, shift: Shift, markdown: str, url: str | None, record: RecordHead | None
+    ) -> list[Passage]:
         # Only GitHub has an address for "this file on the default branch" that the pull request's own gives away.
         repository = re.fullmatch(r"(.+)/pull/[0-9]+", url or "")
         base = repository and f"{repository[1]}/blob/HEAD/{self._job.config.layout.markdown(shift.id)}"
         redactor = self._job.redactor
+
+        def read(page: str) -> list[Passage]:
+            return blocks.rows(redactor.text(page), say, base)
+
         # Twice: Markdown's escapes can hide a credential from the first pass, and its styles from the second.
-        rows = blocks.rows(redactor.text(markdown), base)
+        rows = blocks.without_empty_sections(excerpt(record, markdown, read) if record else read(markdown))
         return [row._replace(elements=redactor.facts(row.elements)) for row in rows]
 
     def _name(self, shift: Shift) -> str:
@@ -230,8 +257,19 @@ class Slack:
             found += [text(", "), *([blocks.user(member)] if member else blocks.elements(engineer[:60]))]
         return found[1:]
 
-    def _address(self, shift: Shift) -> list[Element]:
-        return [*self._names(shift), text(": ")] if shift.engineers else []
+    def _addressed(self, say: Words, shift: Shift, sentences: Prose) -> list[Element]:
+        return self._mentioning(
+            say("chat.addressed", who=SLOT, text=sentences) if shift.engineers else sentences, shift
+        )
+
+    def _mentioning(self, sentences: Part, *shifts: Shift) -> list[Element]:
+        """Fills each slot, in turn, with the engineers of one of the shifts that have any."""
+        names = (self._names(shift) for shift in shifts if shift.engineers)
+        found: list[Element] = []
+        for element in blocks.elements(sentences or ""):
+            for position, words in enumerate(element["text"].split(SLOT)):
+                found += [*(next(names, []) if position else []), element | {"text": words}]
+        return found
 
     @contextmanager
     def _failing(self, what: str) -> Iterator[None]:

@@ -15,6 +15,7 @@ from markdown_it.tree import SyntaxTreeNode
 from handoff.document import escape
 from handoff.domain.prose import Prose, prose
 from handoff.domain.text import one_line, visible
+from handoff.words import ENGLISH, Words
 
 Element = dict[str, Any]
 
@@ -35,6 +36,13 @@ class Passage(NamedTuple):
     elements: list[Element]
     kind: str = "section"  # or "heading", "quote", "preformatted", "bullet", "ordered"
     indent: int = 0
+    position: int = 0  # of its first line in the Markdown
+    is_folded: bool = False  # it stands within <details>
+
+    @property
+    def words(self) -> str:
+        """The same however the Markdown is wrapped."""
+        return "".join("".join(e.get("text", "") + e.get("url", "") for e in self.elements).split())
 
     @property
     def cost(self) -> int:
@@ -52,14 +60,17 @@ def user(member_id: str) -> Element:
 
 def elements(sentence: str | Prose) -> list[Element]:
     """Goes by way of the escaped Markdown, so that a word that is code in the file is code here too."""
-    return list(_Reader(None).inline(SyntaxTreeNode(_parser().parseInline(escape.markdown(prose(sentence))))))
+    return list(_Reader(ENGLISH, None).inline(SyntaxTreeNode(_parser().parseInline(escape.markdown(prose(sentence))))))
 
 
-def rows(markdown: str, base_url: str | None = None) -> list[Passage]:
+def rows(markdown: str, say: Words, base_url: str | None = None) -> list[Passage]:
     """A document, without its comments and diagrams. Relative links are resolved against `base_url`, or dropped."""
-    found = _Reader(base_url).blocks(SyntaxTreeNode(_parser().parse(markdown)).children, Passage([]))
-    kept = [row for row in found if any(element.get("text", "").strip() for element in row.elements)]
-    # A section that held only a comment or a diagram leaves a heading with nothing under it.
+    found = _Reader(say, base_url).blocks(SyntaxTreeNode(_parser().parse(markdown)).children, Passage([]))
+    return [row for row in found if any(element.get("text", "").strip() for element in row.elements)]
+
+
+def without_empty_sections(kept: Sequence[Passage]) -> list[Passage]:
+    """Drops each heading that has nothing under it."""
     return [
         row
         for row, following in zip_longest(kept, kept[1:])
@@ -99,11 +110,6 @@ def rich_text(all_rows: Sequence[Passage]) -> Element:
     return {"type": "rich_text", "elements": parts}
 
 
-def button(label: str, url: str) -> Element:
-    action = {"type": "button", "action_id": "open", "text": {"type": "plain_text", "text": label}, "url": url}
-    return {"type": "actions", "elements": [action]}
-
-
 def notification(words: str) -> str:
     """For a message's `text`, which is parsed for mentions and links, and is all that a phone's lock screen shows."""
     line = one_line(words, 300).replace("@", "＠").replace("://", ":\u2215\u2215")
@@ -116,15 +122,18 @@ def web_url(url: str | None) -> str | None:
 
 
 class _Reader:
-    def __init__(self, base_url: str | None) -> None:
-        self._base_url = base_url
+    def __init__(self, say: Words, base_url: str | None) -> None:
+        self._say, self._base_url = say, base_url
+        self._folds = 0
 
     def blocks(self, nodes: Sequence[SyntaxTreeNode], within: Passage) -> Iterator[Passage]:
         for node, following in zip_longest(nodes, nodes[1:]):
+            if node.type == "html_block":
+                self._folds = max(0, self._folds + node.content.count("<details") - node.content.count("</details"))
             if node.type == "heading":
-                yield Passage(list(self.inline(node, "bold")), "heading", int(node.tag[1]))
+                yield self._at(node, Passage(list(self.inline(node, "bold")), "heading", int(node.tag[1])))
             elif node.type == "paragraph":
-                yield within._replace(elements=_with_task_box(list(self.inline(node))))
+                yield self._at(node, within._replace(elements=_with_task_box(self._say, list(self.inline(node)))))
             elif node.type in ("bullet_list", "ordered_list"):
                 indent = min(within.indent + 1, _DEEPEST_LIST) if within.kind in ("bullet", "ordered") else 0
                 for item in node.children:
@@ -134,21 +143,24 @@ class _Reader:
             elif node.type == "table":
                 yield from self._table(node)
             elif node.type in ("fence", "code_block") and not _is_diagram(node):
-                yield Passage([text(node.content.rstrip("\n"))], "preformatted")
+                yield self._at(node, Passage([text(node.content.rstrip("\n"))], "preformatted"))
             elif node.type == "html_block" and not (node.content.startswith("<details") and _is_diagram(following)):
                 words = _TAG.sub("", _COMMENT.sub("", node.content))
-                yield within._replace(elements=[text(words.strip())])
+                yield self._at(node, within._replace(elements=[text(words.strip())]))
+
+    def _at(self, node: SyntaxTreeNode, passage: Passage) -> Passage:
+        return passage._replace(position=node.map[0] if node.map else 0, is_folded=self._folds > 0)
 
     def _table(self, table: SyntaxTreeNode) -> Iterator[Passage]:
         """A list, which a phone can show. Past the second column, a cell needs its heading to be understood."""
-        head, *lines = (line.children for part in table.children for line in part.children)
+        head, *lines = (line for part in table.children for line in part.children)
         for line in lines:
             found: list[Element] = []
-            for column, (heading, cell) in enumerate(zip(head, line, strict=False)):
+            for column, (heading, cell) in enumerate(zip(head.children, line.children, strict=False)):
                 if content := list(self.inline(cell)):
                     label = "".join(element["text"] for element in self.inline(heading)) if column > 1 else ""
                     found += [text((" · " if found else "") + (f"{label}: " if label else "")), *content]
-            yield Passage(found, "bullet")
+            yield self._at(line, Passage(found, "bullet"))
 
     def inline(self, node: SyntaxTreeNode, *styles: str) -> Iterator[Element]:
         around = styles
@@ -192,13 +204,13 @@ def _closes(following: Passage, heading: Passage) -> bool:
     return following.kind == "heading" and following.indent <= heading.indent
 
 
-def _with_task_box(found: list[Element]) -> list[Element]:
+def _with_task_box(say: Words, found: list[Element]) -> list[Element]:
     """Also drops the line that makes a quotation one of GitHub's alerts."""
     first = found[0].get("text", "") if found and "style" not in found[0] else ""
     if first[:4] in _TASK_BOXES:
         return [found[0] | {"text": _TASK_BOXES[first[:4]] + first[4:]}, *found[1:]]
     if alert := re.fullmatch(r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", first):
-        return [text(alert[1].capitalize(), "bold"), *found[1:]]
+        return [text(say.text(f"chat.callout.{alert[1].lower()}"), "bold"), *found[1:]]
     return found
 
 

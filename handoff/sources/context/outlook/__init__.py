@@ -4,13 +4,14 @@ from functools import partial
 
 from handoff.analysis.inquiry import Inquiry
 from handoff.domain.context import Context
-from handoff.domain.errors import SourceError
+from handoff.domain.message import Message
 from handoff.sources.context.outlook import alerts, follow_up, readings, trends
 from handoff.sources.context.outlook.asker import Asker
 from handoff.sources.context.unfinished import Unfinished
 from handoff.sources.prometheus.promql import Store
 from handoff.sources.prometheus.status import read_rules
 from handoff.system.deadline import in_background
+from handoff.words import messages
 
 # A store that never lists its rules to us has been remarked on by the first read.
 _FORBIDDEN = ("HTTP 401", "HTTP 403")
@@ -29,7 +30,7 @@ def read(store: Store, inquiry: Inquiry) -> Context:
     status = read_rules(store)
     asker = Asker(store, window.now.timestamp())
     if status.rules_problem and status.rules_problem not in _FORBIDDEN:
-        asker.shortfalls.append(SourceError(status.rules_problem, "the store did not list its rules"))
+        asker.shortfalls.append(messages.failure(status.rules_problem, Message.of("trouble.no_rules")))
     answers, errors = [], []
     for future in [in_background(partial(part, asker, status, inquiry)) for part in parts]:
         try:

@@ -9,7 +9,9 @@ from urllib.parse import quote
 from handoff.analysis.measures.course import Samples
 from handoff.domain.base import Labels
 from handoff.domain.errors import SourceError
+from handoff.domain.message import Message
 from handoff.sources.prometheus.promql import Row, Store, either, quoted, side_by_side
+from handoff.words import messages
 
 MOST_QUERIES = 200
 _MOST_REFUSALS = 24
@@ -73,7 +75,9 @@ class Asker:
 
         def answer(batch: list[int]) -> None:
             if next(self._queries) > MOST_QUERIES:
-                self.shortfalls.append(SourceError("TooMany", f"the rules need more than {MOST_QUERIES} queries"))
+                self.shortfalls.append(
+                    messages.failure("TooMany", Message.of("trouble.many_queries", count=MOST_QUERIES))
+                )
                 return
             try:
                 rows = ask(" or ".join(tagged[n] for n in batch))

@@ -14,12 +14,13 @@ from handoff.analysis.measures.conditions import Condition, Guard, condition_of
 from handoff.analysis.measures.course import Line, Samples
 from handoff.domain.base import Labels
 from handoff.domain.context import Context
-from handoff.domain.errors import SourceError
+from handoff.domain.message import Message
 from handoff.domain.outlook import Approach
 from handoff.sources.context.outlook.asker import Asker, Series, Wanted, fits, matching, only
 from handoff.sources.context.outlook.rules import known_labels, labels_of_alert, paging_rules
 from handoff.sources.prometheus.promql import either
 from handoff.sources.prometheus.status import RuleStatus, Status
+from handoff.words import messages
 
 MOST_SERIES = 300
 _CROWD = 10  # a rule with more series on the move is asked again, more strictly
@@ -88,7 +89,7 @@ def _moving(
     ]
     moving = list(filter(None, chain.from_iterable(zip_longest(*by_rule))))
     if len(moving) > MOST_SERIES:
-        asker.shortfalls.append(SourceError("TooMany", f"over {MOST_SERIES} series are nearing a threshold"))
+        asker.shortfalls.append(messages.failure("TooMany", Message.of("trouble.many_series", count=MOST_SERIES)))
     return moving[:MOST_SERIES]
 
 
