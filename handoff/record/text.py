@@ -8,13 +8,12 @@ from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
 from handoff.domain.errors import UsageError, describe
-from handoff.domain.evidence import Evidence
+from handoff.domain.evidence import Evidence, Gap
 from handoff.domain.handoff import Line
 from handoff.domain.message import Message
 from handoff.record import codec, stored
 from handoff.record.contents import Record, RecordHead
 from handoff.record.upgrade import FORMAT, LaterFormat, upgrade
-from handoff.words import messages
 
 _EVIDENCE = ',\n"evidence": '
 
@@ -63,8 +62,10 @@ def read_evidence(text: str) -> Evidence:
         raise UsageError(f"This is no record or fixture ({describe(error)})") from None
     gaps = record.evidence.gaps
     if record.truncated:
-        cut = Message.of("trouble.record_truncated", count=record.summary.totals.alerts)
-        gaps += (messages.gap("record", "history", "Truncated", cut),)
+        count = record.summary.totals.alerts
+        error = f"Truncated: it holds a sample of the shift's {count:,} alerts"
+        message = Message.of("trouble.record_truncated", count=count)
+        gaps += (Gap(source="record", topic="history", error=error, message=message, partial=True),)
     return record.evidence.model_copy(update={"memory": record.memory, "gaps": gaps})
 
 
