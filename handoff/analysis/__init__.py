@@ -7,6 +7,7 @@ from handoff.analysis.inquiry import inquiries
 from handoff.analysis.problems import actions
 from handoff.analysis.problems.deploys import Deploys, recent_deploys
 from handoff.analysis.problems.guidance import Guide
+from handoff.analysis.problems.pager import Pager
 from handoff.analysis.relevance import relevant
 from handoff.analysis.silences import broad_silences, forecast
 from handoff.domain.evidence import Evidence
@@ -25,10 +26,11 @@ def analyse(evidence: Evidence, survey: Survey | None = None) -> Findings:
     correlations = deploys.correlate(alerts)
     # An earlier deploy belongs to the previous handoff, unless an alert of this one followed it.
     cited = {pair.deploy for pair in correlations}
+    pager = Pager(survey, alerts)
     findings = Findings(
         window=evidence.window,
         layout=evidence.layout,
-        character=character.character(survey),
+        character=character.character(survey, has_paged=any(tied.page for tied in pager.tied)),
         alerts=alerts,
         clusters=clusters,
         silences=forecast.forecast(survey),
@@ -43,8 +45,8 @@ def analyse(evidence: Evidence, survey: Survey | None = None) -> Findings:
         gaps=evidence.gaps,
         remarks=evidence.remarks,
     )
-    findings = findings.model_copy(update={"outlook": outlook.outlook(survey, findings)})
-    return findings.model_copy(update={"problems": problems.find(survey, findings, namer, deploys)})
+    findings = findings.model_copy(update={"outlook": outlook.outlook(survey, findings, pager.tied)})
+    return findings.model_copy(update={"problems": problems.find(survey, findings, namer, deploys, pager)})
 
 
 def with_memory(findings: Findings, evidence: Evidence) -> Findings:

@@ -11,12 +11,15 @@ LONG_CRITICAL = timedelta(minutes=15)
 MANY_EPISODES = 5
 
 
-def character(survey: Survey) -> Character:
+def character(survey: Survey, *, has_paged: bool) -> Character:
+    """`has_paged`: the pager's log says that somebody was."""
     evidence, window = survey.evidence, survey.window
     if any(incident.open for incident in evidence.incidents):
         return "incident"
     if any(_is_incident(joined, alert, survey) for joined, alert in survey.alerts.items() if alert.critical):
         return "incident"
+    if has_paged:
+        return "noisy"
     since, as_of = window.since, window.as_of
     episodes, doubtful = 0, False
     for alert in (alert for alert in survey.alerts.values() if not alert.info):

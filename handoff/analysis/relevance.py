@@ -9,6 +9,7 @@ from handoff.analysis.alerts.survey import Survey
 from handoff.analysis.inquiry import hosts_named, may_be_same
 from handoff.analysis.outlook import approaching
 from handoff.analysis.outlook.prospects import Prospects
+from handoff.analysis.problems.pager import Pager
 from handoff.analysis.silences.forecast import forecast, satisfies
 from handoff.analysis.silences.notifications import Notifications
 from handoff.domain.alertmanager import Route, Routing, Silence
@@ -18,6 +19,7 @@ from handoff.domain.context import Context, Topology, Week
 from handoff.domain.evidence import Evidence, Policy
 from handoff.domain.findings import Findings
 from handoff.domain.matchers import all_match
+from handoff.domain.pager import PagerIncident, PagerState
 
 
 def relevant(evidence: Evidence, findings: Findings) -> Evidence:
@@ -53,7 +55,11 @@ def relevant(evidence: Evidence, findings: Findings) -> Evidence:
                 "alerts": tuple(alert for alert in state.alerts if id(alert) in kept),
                 "silences": tuple(silence for silence in state.silences if silence.id in listed),
                 "strangers": notifications.strangers[server] if has_strangers else state.strangers,
-                "routing": _used(state.routing, [*foreseen, *(c.labels for c in survey.copies if c.server == server)]),
+                "routing": _used(
+                    state.routing,
+                    [*foreseen, *(c.labels for c in survey.copies if c.server == server)],
+                    has_pager=bool(evidence.pagers),
+                ),
             }
         )
         for server, state in enumerate(survey.alertmanagers)
@@ -64,7 +70,13 @@ def relevant(evidence: Evidence, findings: Findings) -> Evidence:
     readings = tuple(each for each in context.readings if each.alert in findings.alerts_by_id)
     context = context.model_copy(update={"readings": readings, "approaches": approaches})
     return evidence.model_copy(
-        update={"histories": histories, "alertmanagers": states, "runbooks": runbooks, "context": context}
+        update={
+            "histories": histories,
+            "alertmanagers": states,
+            "pagers": _pagers(survey, findings),
+            "runbooks": runbooks,
+            "context": context,
+        }
     )
 
 
@@ -128,12 +140,30 @@ def _needed(survey: Survey, past_inhibitors: set[Joined]) -> set[Joined]:
     return alerts | {alert for alert in survey.everyones if alert.contested and alert.name in contested}
 
 
-def _used(routing: Routing | None, label_sets: Sequence[Labels]) -> Routing | None:
+def _pagers(survey: Survey, findings: Findings) -> tuple[PagerState, ...]:
+    """A group may hold other teams' alerts too. Of its details, only the labels of the team's own are kept."""
+    pager = Pager(survey, findings.alerts)
+
+    def own(incident: PagerIncident) -> PagerIncident:
+        triggers = (
+            trigger.model_copy(update={"label_sets": tuple(alert.labels for alert in pager.listed(trigger.label_sets))})
+            for trigger in incident.triggers
+        )
+        return incident.model_copy(update={"triggers": tuple(triggers)})
+
+    return tuple(s.model_copy(update={"incidents": tuple(map(own, s.incidents))}) for s in survey.evidence.pagers)
+
+
+def _used(routing: Routing | None, label_sets: Sequence[Labels], *, has_pager: bool) -> Routing | None:
     """Which receivers page stays as it was decided, from the whole tree."""
     if routing is None:
         return None
     pruned = _pruned(routing.route, label_sets)
-    return routing.model_copy(update={"route": pruned, "integrations": {}, "by_default": False})
+    # They tell which receivers lead to the pager that was read.
+    kinds = {
+        name: each for name, each in routing.integrations.items() if has_pager and name in routing.paging_receivers
+    }
+    return routing.model_copy(update={"route": pruned, "integrations": kinds, "by_default": False})
 
 
 def _pruned(route: Route, label_sets: Sequence[Labels]) -> Route:

@@ -51,7 +51,7 @@ def _questions(problem: Problem) -> Iterator[Question]:
     """The most useful first."""
     if problem.behind:
         yield "behind_silence"
-    if problem.tie == "incident":
+    if problem.tie == "incident" and problem.open:
         yield "incident"
     if problem.will_page and not problem.paging:
         yield "silence"

@@ -15,6 +15,7 @@ from handoff.document.sections import (
     notes,
     outlook,
     over,
+    pager,
     table,
     watch,
 )
@@ -27,6 +28,8 @@ from handoff.domain.findings import AlertGroup, Findings, Forecast, Problem, Ver
 from handoff.domain.handoff import Line, Origin
 from handoff.domain.plan import MOST_TOLD, Plan
 from handoff.domain.prose import Prose, plain
+
+_MOST_WOKEN = 8
 
 
 class Page:
@@ -54,7 +57,6 @@ class Page:
         self.watch = [judgement.item(say, problem, plan) for problem in told[: MOST_TOLD if room > 3 else 3]]
         self.more_to_watch = len(told) - len(self.watch)
         self.blankets = [watch.broad_silence(say, each) for each in self.findings.broad_silences[: max(3, room // 4)]]
-        self.incidents = incidents.lines(say, room)
         self.deploys = deploys.lines(say, min(room, 12))
         self.timeline = timeline(say, plan.pieces) if room >= 40 else None
 
@@ -72,7 +74,16 @@ class Page:
 
     @cached_property
     def pages(self) -> list[Row]:
-        return over.pages(self._say, self._plan.pieces, self._numbers, min(self._room, 8))
+        return over.pages(self._say, self._woken, self._numbers, min(self._room, _MOST_WOKEN))
+
+    @cached_property
+    def incidents(self) -> list[Row]:
+        """One that paged is told with its page."""
+        with_pages = [(problem, list(problem.pages)) for problem in self._in_full]
+        with_pages += [(each.problem, each.pages) for each in self._woken[: min(self._room, _MOST_WOKEN)]]
+        told = {incident.id for problem, pages in with_pages for incident in pager.incidents_of(problem, pages)}
+        quoted = [incident for problem in self._in_full for incident in problem.incidents]
+        return incidents.lines(self._say, [i for i in self.findings.incidents if i.id not in told], quoted, self._room)
 
     @cached_property
     def resolved(self) -> list[Row]:
@@ -162,6 +173,14 @@ class Page:
     def _numbers(self) -> dict[str, int]:
         """Under which each problem is told in full."""
         return {piece.id: number for number, item in enumerate(self.watch, 1) for piece in item.problem.pieces}
+
+    @cached_property
+    def _in_full(self) -> list[Problem]:
+        return [item.problem.pieces[0] for item in self.watch]
+
+    @cached_property
+    def _woken(self) -> list[over.Woken]:
+        return over.woken(self._plan.pieces, {problem.id for problem in self._in_full})
 
     @cached_property
     def _untold(self) -> list[Problem]:

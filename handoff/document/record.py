@@ -43,6 +43,8 @@ def summarise(findings: Findings) -> Summary:
         *(f"{silence.id} {silence.verdict} {silence.ends_at.timestamp():.0f}" for silence in silences),
         *(f"{deploy.id} {deploy.outcome}" for deploy in findings.deploys),
         *(f"{incident} {is_open}" for incident, is_open in incidents.items()),
+        *(f"{incident.id} {note.text}" for incident in findings.incidents for note in incident.notes),
+        *(f"{entry.lapse.incident.id} {entry.at.timestamp():.0f}" for entry in findings.outlook if entry.lapse),
     ]
     return Summary(
         digest=_digest(fact.encode() for fact in sorted(facts)),
@@ -143,13 +145,17 @@ def _by_subject(findings: Findings) -> tuple[SubjectSummary, ...]:
             alerts[key(alert)].append(alert)
         own = problem.subject.identity, ""
         for page in problem.pages:
-            keys = [key(findings.alerts_by_id[alert]) for alert in page.alerts]
+            if page.incident and page.incident not in problem.incidents:
+                continue  # it is for several problems, and counts for the one that has its incident
+            keys = [key(findings.alerts_by_id[id]) for id in page.alerts if findings.problem_of[id] is problem]
             # A page for several subjects, such as all that ran on a node, counts once: for the problem's own.
-            pages[own if len(set(keys)) > 1 and own in alerts else keys[0]].append(page.at)
+            about = (Subject(), page.name) if not keys else own if len(set(keys)) > 1 and own in alerts else keys[0]
+            pages[about].append(page.at)
+    alerts |= {about: [] for about in pages if about not in alerts}
     summaries = (
         SubjectSummary(
-            subject=had[0].subject,
-            names=tuple(dict.fromkeys(alert.name for alert in had))[:MOST_LISTED],
+            subject=had[0].subject if had else Subject(),
+            names=tuple(dict.fromkeys(alert.name for alert in had))[:MOST_LISTED] or (about[1],),
             episodes=sum(len(alert.episodes) for alert in had),
             pages=tuple(sorted(pages.get(about, ()))[:_MOST_PAGES]),
         )

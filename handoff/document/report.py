@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from handoff.document.phrases import Phrases
 from handoff.document.sections import judgement, outlook, watch
 from handoff.document.silence_reasons import silence_reason
-from handoff.domain.findings import Alert, Basis, Character, Findings, Forecast, Problem, Rank, State, Verdict
+from handoff.domain.findings import Alert, Basis, Character, Findings, Forecast, Paged, Problem, Rank, State, Verdict
 from handoff.domain.handoff import Handoff
 from handoff.domain.outlook import Trend
 from handoff.domain.plan import Plan
@@ -48,11 +48,41 @@ class ProblemOut(_Out):
     pages: list[str]
 
 
+class PageNoteOut(_Out):
+    author: str | None
+    text: str
+    at: datetime | None
+
+
 class PageOut(_Out):
     id: str
     at: datetime
+    url: str | None
+    paged: list[str]
+    acknowledged_by: str | None
+    acknowledged_at: datetime | None
+    resolved_at: datetime | None
+    notes: list[PageNoteOut]
     alerts: tuple[str, ...]
+    incident: str | None
     basis: str
+
+    @classmethod
+    def of(cls, page: Paged) -> "PageOut":
+        notes = page.incident.notes if page.incident else ()
+        return cls(
+            id=page.id,
+            at=page.at,
+            url=page.url,
+            paged=list(dict.fromkeys(step.who for step in page.notified if step.who)),
+            acknowledged_by=page.acknowledged.who or None if page.acknowledged else None,
+            acknowledged_at=page.acknowledged.at if page.acknowledged else None,
+            resolved_at=page.until,
+            notes=[PageNoteOut(author=note.author or None, text=note.text, at=note.at) for note in notes],
+            alerts=page.alerts,
+            incident=page.incident.id if page.incident else None,
+            basis=page.basis,
+        )
 
 
 class EpisodeOut(TypedDict):  # not a model: a storm has hundreds of thousands
@@ -233,8 +263,9 @@ def draft_json(handoff: Handoff) -> Report:
 
 
 def pages_out(problems: Iterable[Problem]) -> list[PageOut]:
-    pages = sorted((page for problem in problems for page in problem.pages), key=lambda page: page.at)
-    return [PageOut.model_validate(page) for page in pages]
+    """Each once, though one page may be for several problems."""
+    pages = {page.id: page for problem in problems for page in problem.pages}
+    return [PageOut.of(page) for page in sorted(pages.values(), key=lambda page: page.at)]
 
 
 def remarks(findings: Findings) -> tuple[str, ...]:
@@ -273,5 +304,5 @@ def problem_out(say: Phrases, problem: Problem) -> ProblemOut:
         open=problem.open,
         alerts=[alert.id for alert in problem.alerts],
         deploys=[change.deploy.id for change in problem.changes],
-        pages=[page.id for page in problem.pages],
+        pages=list(dict.fromkeys(page.id for page in problem.pages)),
     )

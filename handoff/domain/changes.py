@@ -45,6 +45,14 @@ def told_apart(deploys: Iterable[Deploy]) -> Iterator[Deploy]:
             yield deploy.model_copy(update={"id": fact_id("deploy", deploy.id, deploy.environment, deploy.namespace)})
 
 
+class IncidentNote(Frozen):
+    """What a person wrote on an incident."""
+
+    text: str
+    author: str = ""
+    at: Instant | None = None
+
+
 class Incident(Frozen):
     id: str
     title: str
@@ -53,6 +61,7 @@ class Incident(Frozen):
     opened_at: Instant | None = None
     closed_at: Instant | None = None
     postmortem_url: str | None = None
+    notes: tuple[IncidentNote, ...] = ()  # oldest first
 
 
 class Runbook(Frozen):

@@ -13,6 +13,7 @@ from handoff.domain.layout import Layout
 from handoff.domain.matchers import Matcher
 from handoff.domain.memory import Memory
 from handoff.domain.message import Message
+from handoff.domain.pager import PagerState
 from handoff.domain.prometheus import AlertHistory, SloReading
 from handoff.domain.shifts import Window
 
@@ -110,6 +111,7 @@ class Collected(Frozen):
     slos: tuple[SloReading, ...] = ()
     deploys: tuple[Deploy, ...] = ()
     incidents: tuple[Incident, ...] = ()
+    pagers: tuple[PagerState, ...] = ()
     runbooks: tuple[Runbook, ...] = ()
     engineers: dict[str, tuple[str, ...]] = {}  # by shift id, from a calendar
     gaps: tuple[Gap, ...] = ()

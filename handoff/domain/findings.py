@@ -14,6 +14,7 @@ from handoff.domain.matchers import Matcher
 from handoff.domain.memory import Memory, Note
 from handoff.domain.message import Message
 from handoff.domain.outlook import Coming, Reading
+from handoff.domain.pager import Step
 from handoff.domain.prometheus import Episode
 from handoff.domain.shifts import Window
 from handoff.domain.subjects import Subject
@@ -185,10 +186,18 @@ class Paged(Frozen):
 
     id: str
     at: Instant
-    until: Instant | None = None  # when its alerts had resolved; None while one is firing
-    name: str  # of its alerts
-    alerts: tuple[str, ...] = ()
-    basis: Literal["inferred"] = "inferred"  # from the routes
+    until: Instant | None = None  # when its incident was resolved, or else its alerts; None until then
+    name: str  # of its alerts; with none, the title of its incident
+    alerts: tuple[str, ...] = ()  # a real page's may be of several problems
+    basis: Literal["inferred", "pagerduty"] = "inferred"  # an inferred one comes from the routes, and has no more
+    incident: Incident | None = None
+    notified: tuple[Step, ...] = ()
+    acknowledged: Step | None = None
+    resolved_by: str = ""  # empty unless a person did
+
+    @property
+    def url(self) -> str | None:
+        return self.incident.url if self.incident else None
 
 
 class Habit(Frozen):

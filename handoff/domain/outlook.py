@@ -4,6 +4,7 @@ from typing import Literal
 
 from handoff.domain.alertmanager import Silence
 from handoff.domain.base import Frozen, Instant, Labels
+from handoff.domain.pager import Lapse, Maintenance
 from handoff.domain.subjects import Subject
 
 Kind = Literal["silence", "limit", "trend", "pending", "pattern", "planned", "pager"]
@@ -61,6 +62,8 @@ class Coming(Frozen):
     pages: bool | None = None  # it routes to a paging receiver; None: routing is unknown
     alerts: tuple[str, ...] = ()  # the ids of those that exist already
     silence: Silence | None = None  # the one that ends or begins
+    lapse: Lapse | None = None
+    maintenance: Maintenance | None = None  # planned work that the pager knows of
     budget: str = ""  # its id
     reading: Reading | None = None
     days: int = 0  # of a pattern

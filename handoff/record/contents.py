@@ -42,7 +42,10 @@ class ProblemSummary(Frozen):
 
 
 class SubjectSummary(Frozen):
-    """One subject in one handoff, whichever problems it was part of. An alert that has none stands for itself."""
+    """One subject in one handoff, whichever problems it was part of. An alert that has none stands for itself.
+
+    So does a page that is tied to no alert, under its title.
+    """
 
     subject: Subject = Subject()
     names: tuple[str, ...] = ()  # of its alerts, the most urgent first; at most 50

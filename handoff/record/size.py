@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import TypeVar
 
 from handoff.domain.context import Context, Topology, Week
+from handoff.domain.pager import PagerState
 from handoff.record.contents import Record
 from handoff.record.text import dump_record
 
@@ -62,6 +63,7 @@ def _truncated(record: Record, most: int) -> Record:
             **lists,
             "histories": tuple(histories),
             "alertmanagers": tuple(alertmanagers),
+            "pagers": tuple(_cut_pager(state, most) for state in evidence.pagers),
             "context": _cut_context(evidence.context, most),
         }
     )
@@ -73,6 +75,12 @@ def _truncated(record: Record, most: int) -> Record:
     return record.model_copy(
         update={"truncated": True, "evidence": evidence, "summary": summary.model_copy(update=lists)}
     )
+
+
+def _cut_pager(state: PagerState, most: int) -> PagerState:
+    incidents = tuple(each.model_copy(update={"triggers": each.triggers[:most]}) for each in state.incidents[:most])
+    is_whole = state.log_read and len(incidents) == len(state.incidents)
+    return PagerState(incidents=incidents, maintenance=state.maintenance[:most], log_read=is_whole)
 
 
 def _cut_context(context: Context, most: int) -> Context:

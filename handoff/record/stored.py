@@ -262,6 +262,12 @@ class Deploy(Stored):
     same_version: bool = False
 
 
+class IncidentNote(Stored):
+    text: str
+    author: str = ""
+    at: Time | None = None
+
+
 class Incident(Stored):
     id: str
     title: str
@@ -270,6 +276,7 @@ class Incident(Stored):
     opened_at: Time | None = None
     closed_at: Time | None = None
     postmortem_url: str | None = None
+    notes: tuple[IncidentNote, ...] = ()
 
 
 class Runbook(Stored):
@@ -279,6 +286,48 @@ class Runbook(Stored):
     block: str = ""
     anchor: str = ""
     named_as: str = ""
+
+
+# The pager
+
+
+class Step(Stored):
+    who: str = ""
+    at: Time
+
+
+class Trigger(Stored):
+    key: str = ""
+    at: Time
+    until: Time | None = None
+    label_sets: tuple[Labels, ...] = ()
+
+
+class PagerIncident(Stored):
+    id: str
+    urgent: bool = True
+    triggers: tuple[Trigger, ...] = ()
+    notified: tuple[Step, ...] = ()
+    acknowledged: tuple[Step, ...] = ()
+    snoozed: tuple[Step, ...] = ()
+    resolved_by: str = ""
+    held_by: str = ""
+    lapses_at: Time | None = None
+
+
+class Maintenance(Stored):
+    starts_at: Time
+    ends_at: Time
+    description: str = ""
+    created_by: str = ""
+    url: str | None = None
+    services: tuple[str, ...] = ()
+
+
+class PagerState(Stored):
+    incidents: tuple[PagerIncident, ...] = ()
+    maintenance: tuple[Maintenance, ...] = ()
+    log_read: bool = False
 
 
 # The second read
@@ -476,6 +525,7 @@ class Evidence(Stored):
     slos: tuple[SloReading, ...] = ()
     deploys: tuple[Deploy, ...] = ()
     incidents: tuple[Incident, ...] = ()
+    pagers: tuple[PagerState, ...] = ()
     runbooks: tuple[Runbook, ...] = ()
     engineers: dict[str, tuple[str, ...]] = {}
     gaps: tuple[Gap, ...] = ()

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from werkzeug import Response
 
 from handoff.domain.evidence import Evidence
-from tests.support.changes import ArgoCD, GitHub, PagerDuty, Static, collect
+from tests.support.changes import ArgoCD, GitHub, Static, collect
 from tests.support.facts import at
+from tests.support.fake_pagerduty import PagerDuty
 
 ODD_VALUES = st.sampled_from([None, True, -1, 1e400, "", "\ud800", "0001-01-01T00:00:00+23:00", [], [[]], {}, {"a": 1}])
 ODD_BYTES = st.binary(max_size=4) | st.sampled_from([b'"', b"\n", b",", b"{", b"]", b":", b"0", b"9" * 30, b"\xff\xfe"])
@@ -86,7 +87,10 @@ def argocd(server):
 
 def pagerduty(server):
     fake = PagerDuty(server)
-    fake.incident("errors", at("10:00"), notes=["Postmortem: https://d.example/1"])
+    incident = fake.incident("errors", at("10:00")).alert("key", {"firing": [{"labels": {"alertname": "Errors"}}]})
+    incident.notify("alice", at("10:00")).acknowledge("alice", at("10:02"), lapses=at("22:00"))
+    incident.note("alice", at("10:30"), "Postmortem: https://d.example/1")
+    fake.maintenance(at("22:00"), at("23:00"), "upgrade")
     return fake, f'incidents = [{{kind="pagerduty", url="{fake.url}", token="pd-token"}}]'
 
 

@@ -39,9 +39,9 @@ def post_silence(server, matchers, starts_at, ends_at):
     return server.post("silences", wire_silence(matchers, starts_at, ends_at))["silenceID"]
 
 
-def fire(server, alerts):
+def fire(server, alerts, **fields):
     ends = (datetime.now(UTC) + timedelta(hours=1)).isoformat()
-    server.post("alerts", [{"labels": labels, "endsAt": ends} for labels in alerts])
+    server.post("alerts", [{"labels": labels, "endsAt": ends, **fields} for labels in alerts])
 
 
 class Notification(NamedTuple):

@@ -5,20 +5,24 @@ from datetime import datetime
 
 from handoff.analysis.alerts.annotations import Annotator
 from handoff.analysis.alerts.survey import Survey
+from handoff.analysis.outlook import pager
 from handoff.analysis.outlook.prospects import Prospects
+from handoff.analysis.problems.pager import Tied
 from handoff.analysis.silences.forecast import satisfies
 from handoff.domain.findings import Alert, Findings
 from handoff.domain.outlook import Approach, Coming
 from handoff.domain.subjects import Subject
 
 
-def outlook(survey: Survey, findings: Findings) -> tuple[Coming, ...]:
+def outlook(survey: Survey, findings: Findings, incidents: Iterable[Tied]) -> tuple[Coming, ...]:
     window, prospects = survey.window, Prospects(survey)
     entries = (
         *_limits(findings),
         *_silences(survey, findings, prospects),
         *(_approach(approach, prospects) for approach in approaching(survey, prospects)),
         *_planned(survey, prospects),
+        *pager.lapses(incidents),
+        *pager.maintenance(survey.evidence),
     )
     ahead = (entry for entry in entries if window.now <= entry.at <= window.next_shift.end)
     return tuple(_once(sorted(ahead, key=lambda entry: entry.at), survey))
@@ -127,7 +131,7 @@ def _once(entries: Iterable[Coming], survey: Survey) -> Iterator[Coming]:
     policy = survey.evidence.policy
     told: dict[tuple[bool, str, object], tuple[str, list[Coming]]] = {}
     for entry in entries:
-        if entry.silence is None and not entry.budget:
+        if not (entry.silence or entry.budget or entry.lapse or entry.maintenance):
             severity = policy.severity_of(entry.labels)
             others = frozenset(pair for pair in entry.labels.items() if pair[1] != severity)
             key = entry.kind == "limit", entry.name, entry.subject.identity if entry.subject.name else others

@@ -6,12 +6,13 @@ from datetime import timedelta
 from handoff.analysis.alerts.subjects import Namer
 from handoff.analysis.alerts.survey import Survey
 from handoff.analysis.problems.ahead import with_outlook
-from handoff.analysis.problems.belongings import with_belongings
+from handoff.analysis.problems.belongings import with_belongings, with_pages
 from handoff.analysis.problems.deploys import Deploys
 from handoff.analysis.problems.describe import Describer
 from handoff.analysis.problems.groups import PAUSE, Clues, Group
 from handoff.analysis.problems.guidance import Guide
 from handoff.analysis.problems.inhibitions import inhibitions
+from handoff.analysis.problems.pager import Pager
 from handoff.analysis.problems.ranking import ranked
 from handoff.analysis.problems.ties import tie
 from handoff.analysis.problems.week import LastWeek
@@ -20,14 +21,17 @@ from handoff.domain.findings import Findings, Problem
 _ONSET = timedelta(minutes=5)
 
 
-def find(survey: Survey, findings: Findings, namer: Namer, deploys: Deploys) -> tuple[Problem, ...]:
+def find(survey: Survey, findings: Findings, namer: Namer, deploys: Deploys, pager: Pager) -> tuple[Problem, ...]:
     evidence, alerts = survey.evidence, findings.alerts
     clues = Clues(findings.window, namer.topology, deploys, LastWeek(evidence, namer, alerts))
-    return described(tie(alerts, inhibitions(survey, alerts), clues), survey, findings, clues)
+    return described(tie(alerts, inhibitions(survey, alerts), clues), survey, findings, clues, pager)
 
 
-def described(groups: Sequence[Group], survey: Survey, findings: Findings, clues: Clues) -> tuple[Problem, ...]:
-    problems = with_belongings(list(map(Describer(survey, findings, clues).problem, groups)), findings)
+def described(
+    groups: Sequence[Group], survey: Survey, findings: Findings, clues: Clues, pager: Pager
+) -> tuple[Problem, ...]:
+    problems = with_pages(list(map(Describer(survey, findings, clues).problem, groups)), findings, pager)
+    problems = with_belongings(problems, findings)
     problems = list(with_outlook(problems, findings))
     return tuple(map(Guide(survey.evidence).guided, _with_coincidences(ranked(problems, findings.window))))
 

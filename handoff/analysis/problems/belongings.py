@@ -1,9 +1,10 @@
-"""Gives incidents and error budgets to the problems that they name. One that names none may be a problem itself."""
+"""Gives pages, incidents and error budgets to their problems. One that belongs to none may be a problem itself."""
 
 import re
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
+from handoff.analysis.problems.pager import Pager
 from handoff.domain.base import fact_id
 from handoff.domain.changes import Incident
 from handoff.domain.findings import Budget, Findings, Problem
@@ -20,6 +21,27 @@ _SLO_LABELS = ("slo", "sloth_id", "sloth_slo", "sloth_service")
 _MOST_ALERTS = 50
 
 
+def with_pages(problems: Sequence[Problem], findings: Findings, pager: Pager) -> list[Problem]:
+    """Real pages in place of inferred ones. An incident goes to one problem, and its page to all that it was for."""
+    if not pager.is_there:
+        return list(problems)
+    found = {p.id: p.model_copy(update={"pages": pager.still_inferred(p.pages)}) for p in problems}
+    home = {alert.id: problem.id for problem in problems for alert in problem.alerts}
+    # When a plan splits a problem, these are only its pieces, and its incidents.
+    to_give = {incident.id for incident in findings.incidents}
+    for tied in pager.tied:
+        homes = (home[alert.id] for alert in tied.causes or tied.alerts if alert.id in home)
+        owners = [found[id] for id in dict.fromkeys(homes)]
+        if tied.page and not owners and tied.incident.id in to_give:
+            owners = [_of_incident(tied.incident)]
+        for place, owner in enumerate(sorted(owners, key=lambda problem: (problem.info, not problem.open))):
+            pages = tuple(sorted((*owner.pages, *filter(None, [tied.page])), key=lambda page: page.at))
+            is_its = place == 0 and tied.incident.id in to_give and tied.incident not in owner.incidents
+            incidents = (*owner.incidents, tied.incident) if is_its else owner.incidents
+            found[owner.id] = owner.model_copy(update={"pages": pages, "incidents": incidents})
+    return list(found.values())
+
+
 def with_belongings(problems: Sequence[Problem], findings: Findings) -> list[Problem]:
     found = {problem.id: problem for problem in problems}
 
@@ -31,14 +53,13 @@ def with_belongings(problems: Sequence[Problem], findings: Findings) -> list[Pro
             found[owner.id] = owner.model_copy(update={field: (*getattr(owner, field), fact)})
         return len(owners) == 1
 
-    weighty = [problem for problem in problems if not problem.info]
-    for incident in findings.incidents:
+    weighty = [problem for problem in problems if problem.alerts and not problem.info]
+    given = {incident.id for problem in problems for incident in problem.incidents}
+    for incident in (incident for incident in findings.incidents if incident.id not in given):
         owners = [problem for problem in weighty if _coincides(incident, problem) and _names(incident.title, problem)]
         if not give(owners, "incidents", incident) and incident.open:
-            id = fact_id("problem", incident.id)
-            found[id] = Problem(
-                id=id, tie="incident", rank="act", open=True, began=incident.opened_at, incidents=(incident,)
-            )
+            own = _of_incident(incident)
+            found[own.id] = own
     is_alerting = any(problem.paging or problem.critical_since for problem in weighty)
     for budget in findings.budgets:
         if is_burning(budget, findings.window):
@@ -57,6 +78,19 @@ def runs_out_next_shift(budget: Budget, window: Window) -> bool:
 
 def is_burning(budget: Budget, window: Window) -> bool:
     return runs_out_next_shift(budget, window) or (budget.burn_rate or 0) >= FAST_BURN
+
+
+def _of_incident(incident: Incident) -> Problem:
+    """For one that is about none of the alerts."""
+    return Problem(
+        id=fact_id("problem", incident.id),
+        tie="incident",
+        rank="act",
+        open=incident.open,
+        began=incident.opened_at,
+        ended=incident.closed_at,
+        incidents=(incident,),
+    )
 
 
 def _coincides(incident: Incident, problem: Problem) -> bool:

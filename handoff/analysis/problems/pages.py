@@ -35,6 +35,11 @@ class Pages:
         pages = (page for name, exposures in by_name.items() for page in _merged(name, exposures))
         return tuple(sorted((p for p in pages if p.at >= self._survey.window.since), key=lambda p: (p.at, p.name)))
 
+    def was_exposed(self, alert: Alert, instant: datetime) -> bool:
+        """It was firing then, on a route that pages, with nothing known to hold it back."""
+        exposures = self._exposures(alert) if alert.id in self._copies else ()
+        return any(start <= instant and (end is None or instant <= end) for start, end, _ in exposures)
+
     def _exposures(self, alert: Alert) -> Iterator[_Exposure]:
         window, copy = self._survey.window, self._copies[alert.id]
         router = self._survey.routers[copy.server]

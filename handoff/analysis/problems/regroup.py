@@ -8,6 +8,7 @@ from handoff.analysis.alerts.survey import Survey
 from handoff.analysis.problems import described
 from handoff.analysis.problems.deploys import Deploys, recent_deploys
 from handoff.analysis.problems.groups import Clues, Group
+from handoff.analysis.problems.pager import Pager
 from handoff.analysis.problems.week import LastWeek
 from handoff.domain.base import fact_id
 from handoff.domain.evidence import Evidence
@@ -54,7 +55,7 @@ class Splitter:
         if problem.behind or len(sets) < 2:
             return [problem]
         findings = self._findings.model_copy(update={"incidents": problem.incidents, "budgets": problem.budgets})
-        pieces = described(groups, self._survey, findings, self._clues)
+        pieces = described(groups, self._survey, findings, self._clues, self._pager)
         if min(RANKS.index(piece.rank) for piece in pieces) > RANKS.index(problem.rank):
             return [problem]
         return list(pieces)
@@ -62,6 +63,10 @@ class Splitter:
     @cached_property
     def _survey(self) -> Survey:
         return Survey(self._evidence)
+
+    @cached_property
+    def _pager(self) -> Pager:
+        return Pager(self._survey, self._findings.alerts)
 
     @cached_property
     def _clues(self) -> Clues:

@@ -152,9 +152,9 @@ def _calm_clauses(say: Phrases, plan: Plan) -> Iterator[Prose]:
     findings = say.findings
     weighty = [problem for problem in plan.pieces if not problem.info]
     over, known = [p for p in weighty if not p.open], [p for p in weighty if p.open]
-    if over and over[0].rank == "watch":
+    if over and over[0].rank != "background":
         pages = over[0].pages
-        what = say.alerts_on(over[0], [page.name for page in pages])
+        what = say.alerts_on(over[0], [page.name for page in pages if page.name in over[0].names])
         if len(pages) > 1 and over[0].times > 1:
             yield say("calm.paged_often", alerts=what, times=say.times(min(over[0].times, len(pages))))
         elif pages:
@@ -165,6 +165,8 @@ def _calm_clauses(say: Phrases, plan: Plan) -> Iterator[Prose]:
         yield say("calm.resolved", alerts=say.alerts_on(over[0]), time=say.at(over[0].ended))
     elif over:
         yield say("calm.came_and_went", count=len(over))
+    if left_open := sum(incident.open for problem in over for incident in problem.incidents):
+        yield say("calm.incident_open", count=left_open)
     if known:
         yield say("calm.known", count=len(known))
     elif any(alert.firing for alert in findings.alerts):

@@ -1,20 +1,24 @@
 """The shift's incidents."""
 
+from collections.abc import Sequence
+
 from handoff.document.phrases import Phrases
 from handoff.document.rows import Row
+from handoff.document.sections import pager
 from handoff.domain.changes import Incident
 from handoff.domain.handoff import Line
 from handoff.domain.prose import Prose, join
 
 
-def lines(say: Phrases, most: int) -> list[Row]:
-    ordered = sorted(say.findings.incidents, key=lambda incident: not incident.open)
+def lines(say: Phrases, incidents: Sequence[Incident], quoted: Sequence[Incident], most: int) -> list[Row]:
+    """The notes of those in `quoted` stand elsewhere on the page."""
+    ordered = sorted(incidents, key=lambda incident: not incident.open)
     rows = []
     for incident in ordered[:most]:
         postmortem = say("incident.postmortem", url=incident.postmortem_url) if incident.postmortem_url else None
-        rows.append(
-            Row(join(" · ", [say.incident_title(incident), _state(say, incident), postmortem]), Line(role="incident"))
-        )
+        line = join(" · ", [say.incident_title(incident), _state(say, incident), postmortem])
+        notes = [] if incident in quoted else pager.notes(say, [incident])
+        rows.append(Row(say.sentences([say.sentence(line), *notes]) if notes else line, Line(role="incident")))
     return rows + ([Row(say("incident.more", count=len(ordered) - most))] if len(ordered) > most else [])
 
 

@@ -6,11 +6,12 @@ from datetime import datetime
 
 from handoff.document.phrases import Phrases, name, value
 from handoff.document.rows import Row
-from handoff.document.sections import readings
+from handoff.document.sections import pager, readings
 from handoff.document.sections.coming_up import silence_row
 from handoff.domain.alertmanager import Silence
 from handoff.domain.handoff import Line
 from handoff.domain.outlook import Coming
+from handoff.domain.pager import Maintenance
 from handoff.domain.prose import Prose
 
 _MANY_ALIKE = 4
@@ -35,6 +36,13 @@ def text(say: Phrases, entry: Coming) -> Prose:
         return silence_row(say, ending, is_quoted=False).line.text
     if entry.kind == "planned" and entry.silence:
         return _planned(say, entry, entry.silence)
+    if entry.maintenance:
+        return _maintenance(say, entry.maintenance)
+    if entry.lapse:
+        lapse = entry.lapse
+        what = thing(say, entry) if entry.alerts else say.incident_title(lapse.incident, linked=False)
+        kind, who = "snooze" if lapse.snoozed else "acknowledgement", pager.who(say, lapse.who)
+        return say(f"outlook.lapse.{kind}", time=time, thing=what, who=who, url=lapse.incident.url)
     if entry.budget:
         return say("outlook.budget", time=time, name=name(entry.name))
     if entry.kind == "limit":
@@ -62,7 +70,11 @@ def _alike(entries: Sequence[Coming]) -> Iterator[list[Coming]]:
     """The instances of an alert on one subject share a line, and so do many subjects with one alert."""
     named: dict[object, dict[object, list[Coming]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
-        key = entry.silence.id if entry.silence else (entry.kind, entry.name, entry.budget, entry.pages)
+        key = (
+            entry.silence.id
+            if entry.silence
+            else entry.lapse or entry.maintenance or (entry.kind, entry.name, entry.budget, entry.pages)
+        )
         named[key][entry.subject].append(entry)
     for by_subject in named.values():
         if len(by_subject) < _MANY_ALIKE:
@@ -76,10 +88,25 @@ def _row(say: Phrases, group: Sequence[Coming]) -> Row:
     others = say("outlook.others", count=len(group) - 1, time=say.at(group[-1].at)) if len(group) > 1 else None
     about = Line(
         role="forecast",
-        alerts=(first.name,) if first.name and not first.budget else (),
+        alerts=(first.name,) if first.name and first.labels else (),
         subjects=(first.subject,) if first.subject.name else (),
     )
     return Row(say.sentences([text(say, first), others]), about)
+
+
+def _maintenance(say: Phrases, window: Maintenance) -> Prose:
+    when = say.clock.span(window.starts_at, window.ends_at)
+    if window.starts_at <= say.window.now:
+        when = say.text("outlook.until", time=say.at(window.ends_at))
+    line = say(
+        "outlook.maintenance",
+        when=when,
+        who=pager.who(say, window.created_by),
+        url=window.url,
+        services=say.names(window.services) or say("outlook.some_services"),
+    )
+    is_described = bool(window.description.strip())
+    return say.sentences([line, say.sentence(say.said(window.description, _LONGEST_COMMENT)) if is_described else None])
 
 
 def _planned(say: Phrases, entry: Coming, silence: Silence) -> Prose:

@@ -1,47 +1,66 @@
 """What is over: the pages that woke somebody, and what else is worth a line."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from handoff.analysis.alerts.activity import firing_spans
 from handoff.document.phrases import Phrases, line_about
 from handoff.document.rows import Row
-from handoff.document.sections import advice, readings, reasons
-from handoff.domain.findings import Problem
+from handoff.document.sections import advice, pager, readings, reasons
+from handoff.domain.findings import Paged, Problem
 from handoff.domain.prometheus import Episode
 from handoff.domain.prose import Prose
 
 _MOST_SPANS = 3
 
 
-def pages(say: Phrases, problems: Sequence[Problem], told: Mapping[str, int], most: int) -> list[Row]:
-    """A line for each problem that has pages which are over, in order of time. The most urgent get the room."""
-    found = []
-    for problem in problems:
-        firing = {alert.name for alert in problem.alerts if alert.firing}
-        if ended := [page for page in problem.pages if page.until and page.name not in firing]:
-            found.append((ended, problem))
+class Woken(NamedTuple):
+    """The pages of a problem that stand under "Pages"."""
+
+    problem: Problem
+    pages: list[Paged]
+    is_in_full: bool  # it is told in full, with its notes
+
+
+def woken(problems: Sequence[Problem], in_full: Collection[str]) -> list[Woken]:
+    """The pages that are over, and all the real ones of a problem that is not told in full."""
+
+    def of(problem: Problem) -> Woken:
+        is_in_full = problem.id in in_full
+        pages = [page for page in problem.pages if pager.is_over(page, problem) or (page.incident and not is_in_full)]
+        return Woken(problem, pages, is_in_full)
+
+    return [each for each in map(of, problems) if each.pages]
+
+
+def pages(say: Phrases, found: Sequence[Woken], told: Mapping[str, int], most: int) -> list[Row]:
+    """A line for each problem, in order of time. The most urgent get the room."""
     rows = []
-    for ended, problem in sorted(found[:most], key=lambda pair: pair[0][0].at):
-        names = list(dict.fromkeys(page.name for page in ended))
-        spans = firing_spans((Episode(page.at, page.until) for page in ended), say.window.as_of)
-        are_many = len(spans) > _MOST_SPANS
-        span = say.listing(
-            [say.clock.span(*each) for each in ([(spans[0].start, spans[-1].end)] if are_many else spans)]
-        )
-        what = (
-            say.covered([alert for page in ended for alert in page.alerts])
-            if problem.open
-            else say.alerts_on(problem, names)
-        )
-        paged = [say.findings.alerts_by_id[alert] for page in ended for alert in page.alerts]
-        peak = readings.peak(say, paged) if paged and len(names) == 1 else None
-        line = say("over.line", span=span, what=say.series([what, say.times(len(spans)) if are_many else None, peak]))
+    for problem, own, is_in_full in sorted(found[:most], key=lambda each: each.pages[0].at):
+        sentences = [_paged(say, own, problem), *pager.story(say, problem, own)]
+        if not is_in_full:
+            sentences += pager.notes(say, pager.incidents_of(problem, own))
         if problem.id in told:
-            rest = [say("over.see", number=told[problem.id])]
-        else:
-            rest = [] if problem.open else [*_story(say, problem), advice.steps(say, problem)]
-        rows.append(Row(say.sentences([line, *rest]), line_about(problem, "problem")))
+            sentences.append(say("over.see", number=told[problem.id]))
+        elif problem.alerts and not problem.open:
+            sentences += [*_story(say, problem), advice.steps(say, problem)]
+        rows.append(Row(say.sentences(sentences), line_about(problem, "problem")))
     return rows + ([Row(say("over.more", count=len(found) - most))] if len(found) > most else [])
+
+
+def _paged(say: Phrases, pages: Sequence[Paged], problem: Problem) -> Prose:
+    """When, and for what."""
+    mine = {alert.id: alert for alert in problem.alerts}
+    alerts = [mine[id] for page in pages for id in page.alerts if id in mine]
+    names = list(dict.fromkeys(alert.name for alert in alerts))
+    what = say.covered([alert.id for alert in alerts]) if problem.open and alerts else say.alerts_on(problem, names)
+    # A page that is not over has only its beginning to show.
+    episodes = (Episode(page.at, max(page.at, page.until or problem.ended or page.at)) for page in pages)
+    spans = firing_spans(episodes, say.window.now)
+    are_many = len(spans) > _MOST_SPANS
+    when = say.listing([say.clock.span(*each) for each in ([(spans[0].start, spans[-1].end)] if are_many else spans)])
+    peak = readings.peak(say, alerts) if len(names) == 1 else None
+    return say("over.line", span=when, what=say.series([what, say.times(len(spans)) if are_many else None, peak]))
 
 
 def resolved(say: Phrases, problems: Sequence[Problem], most: int) -> list[Row]:

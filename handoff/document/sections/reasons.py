@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from handoff.document.phrases import Phrases, value
-from handoff.document.sections import budgets
+from handoff.document.sections import budgets, pager
 from handoff.domain.alertmanager import Silence
 from handoff.domain.findings import Change, Problem
 from handoff.domain.prose import Prose
@@ -25,7 +25,9 @@ def reasons(say: Phrases, problem: Problem) -> Iterator[Prose]:
     yield habit(say, problem)
     if event := next((other for other in say.findings.problems if other.id == problem.beside), None):
         yield say("why.same_time", problem=say.problem(event))
-    for incident in problem.incidents[:2] if problem.alerts else ():
+    yield from pager.story(say, problem, [page for page in problem.pages if not pager.is_over(page, problem)])
+    unpaged = [each for each in problem.incidents if all(page.incident != each for page in problem.pages)]
+    for incident in unpaged[:2] if problem.alerts else ():
         yield say("why.incident_open" if incident.open else "why.incident_closed", title=say.incident_title(incident))
     for budget in problem.budgets[:2]:
         yield budgets.burn(say, budget) if problem.alerts else budgets.in_full(say, budget)

@@ -9,7 +9,7 @@ from handoff.analysis.alerts.quotes import worth_quoting
 from handoff.document.escape import safe_url
 from handoff.document.phrases import Phrases, line_about, name, value
 from handoff.document.rows import Row, fenced
-from handoff.document.sections import advice, readings, reasons
+from handoff.document.sections import advice, pager, readings, reasons
 from handoff.document.sections.coming_up import page_time
 from handoff.document.templating import Raw
 from handoff.domain.findings import Alert, BroadSilence, Part, Problem
@@ -48,7 +48,7 @@ def item(say: Phrases, problem: Problem) -> Item:
 
     why, said, steps = (
         say.sentences(reasons.reasons(say, problem)),
-        advice.notes(say, problem),
+        [*pager.notes(say, problem.incidents), *advice.notes(say, problem)],
         advice.steps(say, problem),
     )
     lead, affected = say.sentences(_what(say, problem)), say.sentences(_affected(say, problem))
@@ -86,7 +86,7 @@ def course(say: Phrases, problem: Problem) -> Prose:
     """New, worse or known, and since when."""
     if problem.tie == "budget":
         return say("course.burning", rate=say.rate(problem.budgets[0].burn_rate or 0))
-    if problem.tie == "incident":
+    if problem.tie == "incident" and problem.open:
         return say("incident.open_since", time=say.began(problem)) if problem.began else say("incident.open")
     if not problem.open:
         return say("course.resolved", time=say.at(problem.ended))
