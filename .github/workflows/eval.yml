@@ -11,7 +11,7 @@ on:
         default: ""
       last:
         description: Score at most this many of the newest shifts
-        default: "30"
+        default: "40"
 
 permissions: {}
 

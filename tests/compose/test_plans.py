@@ -225,6 +225,13 @@ def test_joined_problems_keep_their_subjects_and_alerts_and_the_gravest_speaks_f
     assert problem.title.endswith("likely with accounts-db, signup and support-tool ✦")
 
 
+def test_a_joined_problem_keeps_its_runbook_and_what_it_took_down():
+    handoff = Planner(hard_shift("node-takes-the-cache")).handoff({"of": "P:CheckoutErrorRate P:NodeNotReady"})
+
+    assert "`payments/redis`" in starred(handoff)[1]
+    assert handoff.markdown.count("delete the node") == handoff.markdown.count("roll it back") == 1
+
+
 def test_however_many_are_joined_each_is_named():
     lines = "\n".join(f"alert Down{n} critical {9 + n:02}:00- service=app{n}" for n in range(9))
 

@@ -7,7 +7,7 @@ from itertools import chain, islice, zip_longest
 from typing import Any
 
 from handoff.analysis.claims.symptoms import symptoms
-from handoff.compose.model.facts import Describer, Shown
+from handoff.compose.model.facts import Presenter, Shown
 from handoff.compose.model.privacy import Screen
 from handoff.config.job import Job
 from handoff.domain.alertmanager import Silence
@@ -53,7 +53,7 @@ class Briefing:
         self.findings = findings
         self.facts: dict[str, Fact | Problem] = {}  # by short id
         self.ids: dict[str, str] = {}  # the short ones, by lasting id
-        self._describe = Describer(findings, Screen(findings, job))
+        self._present = Presenter(findings, Screen(findings, job))
         self._shown: dict[str, Shown] = {}
         self._unnamed: dict[str, list[Shown]] = {}  # what is only there to be read
         self._counts: Counter[type] = Counter()
@@ -72,7 +72,7 @@ class Briefing:
         for id, fact in self.facts.items():
             links = self._links(fact) if isinstance(fact, Problem) else {}
             sections[_SECTIONS[type(fact)][1]].append({"id": id, **self._shown[id], **links})
-        shift = {**self._describe.shift(), "left_out_for_room": {kind: n for kind, n in left_out.items() if n}}
+        shift = {**self._present.shift(), "left_out_for_room": {kind: n for kind, n in left_out.items() if n}}
         lists = (
             f'"{name}":[\n' + ",\n".join(map(_dump, lines)) + "\n]"
             for name, lines in {**sections, **self._unnamed}.items()
@@ -100,9 +100,9 @@ class Briefing:
         self._admit(_in_turn(guidance, self._silences(problems), findings.incidents, memory.tasks, notes), 0.85)
         self._admit(_in_turn(*(found[1:_MOST_SYMPTOMS] for found in self._symptoms.values())), 0.97)
         ahead = (entry for entry in findings.outlook if entry.foresees_an_alert)
-        self._add("coming_up", map(self._describe.coming, islice(ahead, 8)))
+        self._add("coming_up", map(self._present.coming, islice(ahead, 8)))
         burning = sorted(findings.budgets, key=lambda budget: -(budget.burn_rate or 0))
-        self._add("error_budgets", map(self._describe.budget, burning[:6]))
+        self._add("error_budgets", map(self._present.budget, burning[:6]))
         self._admit(findings.deploys, 1)
 
     def _silences(self, problems: Iterable[Problem]) -> Iterator[Silence]:
@@ -118,7 +118,7 @@ class Briefing:
             kind, lasting = type(fact), lasting_id(fact)
             if lasting in self.ids or self._counts[kind] >= _MOST_OF_A_KIND:
                 continue
-            shown = self._describe.fact(fact)
+            shown = self._present.fact(fact)
             if fits := self._take(shown, share, _LINK_BYTES if kind is Problem else 0):
                 self._counts[kind] += 1
                 id = self.ids[lasting] = f"{_SECTIONS[kind][0]}{self._counts[kind]}"

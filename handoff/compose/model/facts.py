@@ -24,7 +24,7 @@ _MOST_LABELS = 8
 _MOST_EPISODES = 4
 
 
-class Describer:
+class Presenter:
     def __init__(self, findings: Findings, screen: Screen) -> None:
         self._findings, self._screen, self._clock = findings, screen, Clock(findings.window)
         self._forecasts = {forecast.id: forecast for forecast in findings.silences}

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from handoff.document.phrases import Phrases, line_about, name, value
 from handoff.document.rows import Row
-from handoff.document.sections import also_firing, watch
+from handoff.document.sections import advice, also_firing, watch
 from handoff.domain.alertmanager import Silence
 from handoff.domain.changes import Deploy, Incident
 from handoff.domain.claims import Caveat, Claim, Fact, Guess, Judgement, Quote, Symptom
 from handoff.domain.findings import Action, Problem
 from handoff.domain.memory import Note, Task
 from handoff.domain.plan import MOST_TOLD, Ask, Plan
-from handoff.domain.prose import Prose, code, join, prose
+from handoff.domain.prose import Prose, code, join, plain, prose
 from handoff.domain.text import one_line
 
 
@@ -65,12 +65,14 @@ def enquiry(say: Phrases, problem: Problem, ask: Ask) -> Prose:
 
 
 def _related(say: Phrases, problem: Problem) -> Prose:
-    """The tie may be wrong, so it keeps all that it would have as a line of its own."""
+    """The tie may be wrong, so the problem keeps its own state, timing and guidance."""
+    line, steps = also_firing.line(say, problem), advice.steps(say, problem)
     affected = [part.subject for part in problem.parts if part.open]
     return say.sentences(
         [
-            also_firing.line(say, problem),
+            line,
             say("what.still_affected", subjects=say.listing(affected, say.subject, most=3)) if affected else None,
+            steps if problem.open and plain(steps) not in plain(line) else None,
         ]
     )
 
