@@ -4,7 +4,7 @@ from typing import Literal
 
 from handoff.domain.alertmanager import Silence
 from handoff.domain.base import Frozen, Instant
-from handoff.domain.changes import Deploy, Incident
+from handoff.domain.changes import Deploy, Incident, IncidentNote
 from handoff.domain.findings import Action, Alert
 from handoff.domain.memory import Note, Task
 from handoff.domain.subjects import Subject
@@ -46,7 +46,7 @@ class Symptom(Frozen):
 
 
 # An Action here is a step of a runbook or of the config.
-Fact = Symptom | Deploy | Silence | Incident | Note | Task | Action
+Fact = Symptom | Deploy | Silence | Incident | IncidentNote | Note | Task | Action
 
 
 class Claim(Frozen):
@@ -63,7 +63,7 @@ class Claim(Frozen):
 
 
 class Quote(Frozen):
-    source: Symptom | Silence | Incident | Note | Task
+    source: Symptom | Silence | Incident | IncidentNote | Note | Task
     text: str  # whole
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from handoff.document.record import build_record
 from handoff.document.report import draft_json
+from handoff.domain.changes import IncidentNote
 from handoff.domain.evidence import Gap
 from handoff.domain.memory import Carried
 from handoff.domain.prose import plain
@@ -185,6 +186,20 @@ def test_guidance_is_doubted_only_for_something_later_and_stays_on_the_page(shop
     doubts = [re.sub(r"\[([^\]]+)\]\([^)]+\)", r"\1", row) for row in starred(handoff)]
     assert doubts == ([f"- **Careful:** {line}"] if line else [])
     assert all(words in handoff.markdown for words in ("Flush the cache.", "Never flush", "Restart the shop."))
+
+
+def test_a_note_on_an_incident_can_show_that_a_step_was_done_and_outlives_a_tie():
+    shift = shift_of(SHOP + "    alert Full critical 17:00- service=queue\n    incident 18:15- | Errors in the shop\n")
+    note = IncidentNote(text="Restarted it, no change.", author="jo", at=facts.at("18:30", 3))
+    planner = Planner(
+        shift.model_copy(update={"incidents": (shift.incidents[0].model_copy(update={"notes": (note,)}),)})
+    )
+
+    alone = planner.handoff({"of": "P:Errors", "guidance": ["step already_done jo"], "quotes": ["jo"]})
+    joined = planner.handoff({"of": "P:Full P:Errors"})
+
+    assert starred(alone) == ["- **Careful:** The runbook's step may be done already, going by the note (jo, 18:30)."]
+    assert alone.markdown.count(note.text) == joined.markdown.count(note.text) == 1
 
 
 def test_a_note_that_is_brought_from_elsewhere_says_what_it_was_about():

@@ -11,7 +11,7 @@ from handoff.compose.model.reply import parse
 from handoff.config import parse_config
 from handoff.config.job import Job
 from handoff.domain.alertmanager import Silence
-from handoff.domain.changes import Deploy
+from handoff.domain.changes import Deploy, IncidentNote
 from handoff.domain.claims import Symptom
 from handoff.domain.evidence import Policy
 from handoff.domain.findings import Action, Problem
@@ -126,7 +126,7 @@ def _names(fact):
             return [fact.version]
         case Silence():
             return [fact.created_by]
-        case Note() | Task():
+        case Note() | Task() | IncidentNote():
             return [fact.author]
     return ["step" if isinstance(fact, Action) else "incident"]
 

@@ -8,20 +8,22 @@ from handoff.analysis.claims.relations import Relations
 from handoff.analysis.claims.symptoms import symptoms
 from handoff.analysis.problems.deploys import Deploys
 from handoff.domain.alertmanager import Silence
-from handoff.domain.changes import Deploy, Incident
+from handoff.domain.changes import Deploy, Incident, IncidentNote
 from handoff.domain.claims import Caveat, Claim, ClaimKind, Fact, Guess, Quote, Symptom
 from handoff.domain.evidence import Policy
 from handoff.domain.findings import Action, Findings, Problem
 from handoff.domain.memory import Note, Task
 from handoff.domain.plan import Enquiry
 
+Written = Note | Task | Silence | IncidentNote
+
 LONGEST_QUOTE = 500  # a quotation is whole or absent
 _ASKED_ABOUT: dict[Enquiry, tuple[type, ...]] = {
     "can_be_undone": (Deploy,),
     "what_changed": (Deploy,),
     "is_related": (Deploy, Symptom, Silence, Incident),
-    "was_it_done": (Task, Note, Action),
-    "still_holds": (Note, Silence),
+    "was_it_done": (Task, Note, Action, IncidentNote),
+    "still_holds": (Note, Silence, IncidentNote),
 }
 
 
@@ -68,7 +70,7 @@ class Verifier:
             is_later = other.outcome != "failed" and other.deployed_at >= began and self._is_here(other)
             return Caveat(source=source, status="already_done", other=other) if is_later else None
         quote = self.quote(other)
-        if quote and isinstance(other, Note | Task | Silence) and self._written(other)[1] >= began:
+        if quote and isinstance(other, Written) and self._written(other)[1] >= began:
             return Caveat(source=source, status="already_done", other=quote)
         return None
 
@@ -77,7 +79,7 @@ class Verifier:
         quote = self.quote(other)
         if not (isinstance(source, Note | Action) and self.advises(source) and quote) or source == other:
             return None
-        if not isinstance(other, Note | Task | Silence):
+        if not isinstance(other, Written):
             return None
         if isinstance(source, Note) and self._written(other)[0] < self._written(source)[0]:
             return None
@@ -106,17 +108,19 @@ class Verifier:
             return self._deploys.went_to_cluster(fact, self._cluster)
         return not self._cluster or self._relations.cluster_of(fact) in ("", self._cluster)
 
-    def _written(self, words: Note | Task | Silence) -> tuple[datetime, datetime]:
+    def _written(self, words: Written) -> tuple[datetime, datetime]:
         """The earliest and the latest that it can have been. Of a note, only its handoff's day is known."""
         if isinstance(words, Silence):
             return words.starts_at, words.updated_at or words.starts_at
         window = self._findings.window
+        if isinstance(words, IncidentNote):
+            return words.at or window.since, words.at or window.since
         midnight = datetime.combine(words.shift.day, datetime.min.time(), window.zone)
         is_latest = window.previous is not None and words.shift == window.previous.id
         return midnight, window.now if is_latest else midnight + timedelta(days=1)
 
 
-def _words_of(fact: Symptom | Silence | Incident | Note | Task) -> str:
+def _words_of(fact: Symptom | Silence | Incident | IncidentNote | Note | Task) -> str:
     if isinstance(fact, Symptom):
         return fact.alerts[0].description or fact.alerts[0].summary
     if isinstance(fact, Silence):
@@ -146,6 +150,8 @@ def _quotes(piece: Problem, quote: Quote, *, is_first: bool) -> bool:
     source, notes = quote.source, [action.note for action in piece.guidance if action.note]
     if isinstance(source, Symptom):
         return piece.lead is not None and quote.text in worth_quoting(piece.lead)
+    if isinstance(source, IncidentNote):
+        return any(source in incident.notes for incident in piece.incidents)
     if is_first:
         return source in (*notes[:3], *piece.silences[:2], *piece.incidents[:2])
     return source in notes[:1]

@@ -24,13 +24,14 @@ def joined(problems: Sequence[Problem]) -> Problem:
     members = (head, *(problem for problem in problems if problem is not head))
     gathered = {
         field: tuple(fact for member in members for fact in getattr(member, field))
-        for field in ("alerts", "pages", "incidents", "budgets", "guidance")
+        for field in ("alerts", "incidents", "budgets", "guidance")
     }
     return Problem.model_validate(
         {
             **dict(head),
             **gathered,
             "open": any(member.open for member in members),
+            "pages": tuple({page.id: page for member in members for page in member.pages}.values()),
             "forecasts": tuple({f.id: f for member in members for f in member.forecasts}.values()),
             "changes": tuple({c.deploy.id: c for member in members for c in member.changes}.values()),
             "members": members,

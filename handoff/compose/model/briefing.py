@@ -12,7 +12,7 @@ from handoff.compose.model.privacy import Screen
 from handoff.config.job import Job
 from handoff.domain.alertmanager import Silence
 from handoff.domain.base import fact_id
-from handoff.domain.changes import Deploy, Incident
+from handoff.domain.changes import Deploy, Incident, IncidentNote
 from handoff.domain.claims import Fact, Symptom
 from handoff.domain.findings import Action, Findings, Problem
 from handoff.domain.memory import Note, Task
@@ -29,6 +29,7 @@ _SECTIONS: dict[type, tuple[str, str]] = {
     Deploy: ("D", "deploys"),
     Silence: ("S", "silences"),
     Incident: ("I", "incidents"),
+    IncidentNote: ("R", "incident_notes"),
     Note: ("N", "notes"),
     Task: ("T", "open_tasks"),
     Action: ("G", "steps"),
@@ -39,6 +40,8 @@ def lasting_id(fact: Fact | Problem) -> str:
     """The same for the same fact, whatever else is in the briefing."""
     if isinstance(fact, Action):
         return fact_id("step", fact.origin, fact.path or "", fact.text)
+    if isinstance(fact, IncidentNote):
+        return fact_id("incident-note", fact.author, fact.at or "", fact.text)
     if isinstance(fact, Symptom):
         return min(alert.id for alert in fact.alerts)
     return (
@@ -97,7 +100,8 @@ class Briefing:
         self._admit(findings.deploys, 0.7)
         guidance = (action.note or action for problem in problems for action in problem.guidance if action.text)
         notes = (*memory.comments, *memory.every_note)
-        self._admit(_in_turn(guidance, self._silences(problems), findings.incidents, memory.tasks, notes), 0.85)
+        incidents = chain.from_iterable(map(_with_newest_notes, findings.incidents))
+        self._admit(_in_turn(guidance, self._silences(problems), incidents, memory.tasks, notes), 0.85)
         self._admit(_in_turn(*(found[1:_MOST_SYMPTOMS] for found in self._symptoms.values())), 0.97)
         ahead = (entry for entry in findings.outlook if entry.foresees_an_alert)
         self._add("coming_up", map(self._present.coming, islice(ahead, 8)))
@@ -149,6 +153,10 @@ class Briefing:
             "with": ids([*problem.silences, *problem.incidents], 4),
             "guidance": ids(action.note or action for action in problem.guidance),
         }
+
+
+def _with_newest_notes(incident: Incident) -> list[Fact]:
+    return [incident, *incident.notes[::-1][:3]]
 
 
 def _in_turn(*kinds: Iterable[Fact]) -> Iterator[Fact]:

@@ -9,7 +9,7 @@ from handoff.analysis.claims import LONGEST_QUOTE
 from handoff.analysis.claims.symptoms import common_labels
 from handoff.compose.model.privacy import Screen
 from handoff.domain.alertmanager import Silence
-from handoff.domain.changes import Deploy, Incident
+from handoff.domain.changes import Deploy, Incident, IncidentNote
 from handoff.domain.claims import Fact, Symptom
 from handoff.domain.findings import Action, Alert, Budget, Findings, Problem
 from handoff.domain.memory import Note, Task
@@ -51,6 +51,10 @@ class Presenter:
             case Incident():
                 times = {"opened": self._at(fact.opened_at), "closed": self._at(fact.closed_at)}
                 return {"title": self._text(fact.title), "state": "open" if fact.open else "closed", **times}
+            case IncidentNote():
+                title = next(incident.title for incident in self._findings.incidents if fact in incident.notes)
+                said = {"author": self._name(fact.author), "at": self._at(fact.at), "says": self._text(fact.text)}
+                return {"on": self._name(title), **said}
             case Note() | Task():
                 return self._written(fact)
             case Action():
@@ -101,6 +105,7 @@ class Presenter:
             "got_worse_behind_a_silence": problem.behind is not None,
             "on_recent_days": f"{habit.days} of {habit.of}" if habit.days else None,
             "paged": [self._at(page.at) for page in problem.pages[:3]],
+            "acknowledged": [self._at(page.acknowledged.at) for page in problem.pages[:3] if page.acknowledged],
             "budgets": self._names(budget.name for budget in problem.budgets),
         }
 

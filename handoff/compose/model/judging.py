@@ -8,7 +8,7 @@ from handoff.compose.model.briefing import Briefing
 from handoff.compose.model.reply import Proposal, Triple
 from handoff.compose.model.tally import Tally
 from handoff.domain.alertmanager import Silence
-from handoff.domain.changes import Deploy
+from handoff.domain.changes import Deploy, IncidentNote
 from handoff.domain.claims import Caveat, Claim, ClaimKind, Fact, Guess, Judgement, Quote
 from handoff.domain.findings import Problem
 from handoff.domain.memory import Remembered
@@ -82,7 +82,7 @@ class Judge:
 def _author(fact: Fact) -> str:
     if isinstance(fact, Silence):
         return fact.created_by
-    return fact.author or "" if isinstance(fact, Deploy | Remembered) else ""
+    return fact.author or "" if isinstance(fact, Deploy | Remembered | IncidentNote) else ""
 
 
 def _distinct(found: Iterable[T | None]) -> list[T]:

@@ -7,7 +7,7 @@ from handoff.document.phrases import Phrases, line_about, name, value
 from handoff.document.rows import Row
 from handoff.document.sections import advice, also_firing, watch
 from handoff.domain.alertmanager import Silence
-from handoff.domain.changes import Deploy, Incident
+from handoff.domain.changes import Deploy, Incident, IncidentNote
 from handoff.domain.claims import Caveat, Claim, Fact, Guess, Judgement, Quote, Symptom
 from handoff.domain.findings import Action, Problem
 from handoff.domain.memory import Note, Task
@@ -124,7 +124,12 @@ class _Wording:
         if isinstance(other, Deploy):
             details = say.aside(say.release(other), say.at(other.deployed_at), value(other.author))
             return say(f"caveat.done_by.{other.outcome}", source=source, release=details)
-        if isinstance(other.source, Note) and any(other.source == a.note for a in self._problem.pieces[0].guidance[:3]):
+        head = self._problem.pieces[0]
+        said = [
+            *(action.note for action in head.guidance[:3]),
+            *(n for each in head.incidents for n in each.notes[-3:]),
+        ]
+        if other.source in said:
             return say(f"caveat.{caveat.status}.above", source=source, other=self._thing(other.source))
         return say(f"caveat.{caveat.status}.quoted", source=source, quote=self.quote(other))
 
@@ -132,7 +137,11 @@ class _Wording:
         assert ask.fact
         say, fact = self._say, ask.fact
         words = (
-            fact.comment if isinstance(fact, Silence) else fact.text if isinstance(fact, Note | Task | Action) else ""
+            fact.comment
+            if isinstance(fact, Silence)
+            else fact.text
+            if isinstance(fact, Note | Task | Action | IncidentNote)
+            else ""
         )
         return say(
             f"enquiry.{ask.question}",
@@ -169,6 +178,9 @@ class _Wording:
                 return say("fact.silence", url=fact.url, who=value(fact.created_by) or say("silence.nobody"))
             case Incident():
                 return say("fact.incident", title=say.incident_title(fact))
+            case IncidentNote():
+                who = value(fact.author) or say("silence.nobody")
+                return say("fact.note", credit=say.series([who, say.at(fact.at) if fact.at else None]))
             case Note() | Task():
                 return say("fact.note" if isinstance(fact, Note) else "fact.task", credit=say.credit(fact))
             case Action():
@@ -184,7 +196,7 @@ class _Wording:
             return name(symptom.name)
         return say("subject.alerts_on", alerts=name(symptom.name), subject=say.subject(subject))
 
-    def _source(self, source: Symptom | Silence | Incident | Note | Task) -> Prose:
+    def _source(self, source: Symptom | Silence | Incident | IncidentNote | Note | Task) -> Prose:
         """A note says what it was written about, since the plan may have brought it from another subject."""
         say = self._say
         if isinstance(source, Note):
@@ -194,7 +206,7 @@ class _Wording:
         return say("quoted.incident") if isinstance(source, Incident) else say("quoted.fact", fact=self._thing(source))
 
     def _quoted(self, quote: Quote) -> Prose:
-        is_markdown = isinstance(quote.source, Note | Task)
+        is_markdown = isinstance(quote.source, Note | Task | IncidentNote)
         return self._say.written(quote.text) if is_markdown else self._say.quote(prose(one_line(quote.text)))
 
 

@@ -101,4 +101,5 @@ def _whole_texts(quote: Quote, evidence: Evidence) -> set[str]:
         *(words.text.strip() for words in (*memory.every_note, *memory.comments, *memory.tasks)),
         *(silence.comment.strip() for am in evidence.alertmanagers for silence in am.silences),
         *(incident.title.strip() for incident in evidence.incidents),
+        *(note.text.strip() for incident in evidence.incidents for note in incident.notes),
     }
