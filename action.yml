@@ -14,6 +14,9 @@ inputs:
   shift:
     description: A shift's id, such as 2026-03-02-day; for merged, its branch will do. By default the shift that is due.
     default: ""
+  to:
+    description: For run and draft, a login. Hands over now, and that person has the rest of the shift.
+    default: ""
   token:
     description: The forge's token. The config sees it as GITHUB_TOKEN.
     default: ${{ github.token }}
@@ -89,6 +92,7 @@ runs:
         HANDOFF_COMMAND: ${{ inputs.command }}
         HANDOFF_CONFIG: ${{ inputs.config }}
         HANDOFF_SHIFT: ${{ inputs.shift }}
+        HANDOFF_TO: ${{ inputs.to }}
         HANDOFF_STRICT: ${{ inputs.strict }}
         HANDOFF_NO_MODEL: ${{ inputs.no-model }}
       run: bash "$GITHUB_ACTION_PATH/action/run.sh"

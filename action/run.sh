@@ -21,9 +21,14 @@ shift_id=${HANDOFF_SHIFT:-}
 args=("$command")
 if [ -n "${HANDOFF_CONFIG:-}" ]; then args+=("--config=$HANDOFF_CONFIG"); fi
 
+if [ -n "${HANDOFF_TO:-}" ] && [ "$command" != run ] && [ "$command" != draft ]; then
+  refuse 'the input to goes only with the commands run and draft'
+fi
+
 case "$command" in
   run | draft)
     if [ -n "$shift_id" ]; then args+=("--shift=$shift_id"); fi
+    if [ -n "${HANDOFF_TO:-}" ]; then args+=("--to=$HANDOFF_TO"); fi
     if is_on strict "${HANDOFF_STRICT:-}"; then args+=(--strict); fi
     if is_on no-model "${HANDOFF_NO_MODEL:-}"; then args+=(--no-model); fi
     ;;

@@ -22,6 +22,10 @@ on:
         description: A shift such as 2026-03-02-day. Empty means the one that is due.
         type: string
         required: false
+      to:
+        description: To hand over now, the login of whoever takes the rest of the shift.
+        type: string
+        required: false
   # For a scheduler outside GitHub that keeps better time.
   repository_dispatch:
     types: [handoff]
@@ -30,7 +34,7 @@ permissions: {}
 
 # A group keeps one waiting run, so a check or a run for another shift must not share this one's.
 concurrency:
-  group: handoff-${{ inputs.command || 'run' }}-${{ inputs.shift || 'due' }}
+  group: handoff-${{ inputs.command || 'run' }}-${{ inputs.to && 'now' || inputs.shift || 'due' }}
   cancel-in-progress: false
 
 jobs:
@@ -56,6 +60,7 @@ jobs:
           token: ${{ secrets.HANDOFF_TOKEN || github.token }}
           command: ${{ inputs.command || 'run' }}
           shift: ${{ inputs.shift }}
+          to: ${{ inputs.to }}
         env:
           PROMETHEUS_URL: ${{ secrets.PROMETHEUS_URL }}
           ALERTMANAGER_URL: ${{ secrets.ALERTMANAGER_URL }}

@@ -7,6 +7,7 @@ import click
 
 from handoff import pipeline
 from handoff.cli.app import DEGRADED, DONE, FAILED, App, command
+from handoff.cli.shift import chosen_shift
 from handoff.domain.errors import HandoffError, UsageError
 from handoff.record import read_evidence
 from handoff.system.textfile import read_text
@@ -16,16 +17,18 @@ log = logging.getLogger(__name__)
 
 @command("draft")
 @click.option("--shift", metavar="ID", help="The shift, such as 2026-03-02-day.  [default: the one that is due]")
+@click.option("--to", metavar="NAME", help="As if handing over now: NAME has the rest of the shift.")
 @click.option("--no-model", is_flag=True, help="Write by rules, and send nothing to the model.")
 @click.option("--strict", is_flag=True, help="Print nothing unless every source and the model worked.")
 @click.option("--evidence", type=click.Path(path_type=Path), help="Replay a fixture or a record, and read no source.")
 @click.option("--show-prompt", is_flag=True, help="Print what would be sent to the model, and send nothing.")
-def draft(app: App, shift: str | None, no_model: bool, strict: bool, evidence: Path | None, show_prompt: bool) -> int:
+def draft(
+    app: App, shift: str | None, to: str | None, no_model: bool, strict: bool, evidence: Path | None, show_prompt: bool
+) -> int:
     """Print the handoff. It writes nothing, and needs no git and no forge."""
-    if evidence:
-        gathered = _replay(app, evidence, shift)
-    else:
-        gathered = pipeline.gather(app.job, app.job.config.schedule.choose(shift, app.now))
+    if evidence and to is not None:
+        raise UsageError("--evidence replays a handoff as it was", remedy="Leave out --to.")
+    gathered = _replay(app, evidence, shift) if evidence else pipeline.gather(app.job, chosen_shift(app.job, shift, to))
     if show_prompt:
         from handoff.compose.model import prompt
 

@@ -7,9 +7,11 @@ import click
 from handoff import pipeline
 from handoff.cli import actions
 from handoff.cli.app import DEGRADED, DONE, FAILED, App, command
+from handoff.cli.shift import chosen_shift
 from handoff.document import escape
-from handoff.domain.errors import UsageError
+from handoff.domain.errors import HandoffError
 from handoff.domain.prose import code, link, prose
+from handoff.publish import handover
 from handoff.publish.delivery import Delivery
 from handoff.publish.forges import open_forge
 
@@ -29,15 +31,17 @@ _WORDS = {
 
 @command("run")
 @click.option("--shift", "shift_id", metavar="ID", help="Such as 2026-03-02-day.  [default: the shift that is due]")
+@click.option("--to", metavar="NAME", help="Hand over now: NAME has the rest of the shift.")
 @click.option("--no-model", is_flag=True, help="Let the rules write the handoff, and send nothing to a model.")
 @click.option("--strict", is_flag=True, help="Publish nothing unless every source and the model worked.")
-def run(app: App, shift_id: str | None, no_model: bool, strict: bool) -> int:
+def run(app: App, shift_id: str | None, to: str | None, no_model: bool, strict: bool) -> int:
     """Draft the handoff, open its pull request, read it back and tell the chat. Safe to repeat."""
     try:
         job = app.job
-        shift = job.config.schedule.choose(shift_id, job.now)
-        delivery = pipeline.run(job, open_forge(job), shift, use_model=not no_model, strict=strict)
-    except UsageError:
+        shift, forge = chosen_shift(job, shift_id, to), open_forge(job)
+        shift = handover.settle(job, forge, shift, is_named=shift.id == shift_id)
+        delivery = pipeline.run(job, forge, shift, use_model=not no_model, strict=strict)
+    except HandoffError:
         actions.report(app, {"status": "failed", "verified": "false"}, "")
         raise
     for fault in delivery.faults:

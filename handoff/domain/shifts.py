@@ -1,6 +1,6 @@
 """The rota: which shift holds an instant, and which stretch of time a handoff describes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import pairwise
 from zoneinfo import ZoneInfo
@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from handoff.domain.base import Frozen, Instant, Span
 from handoff.domain.errors import UsageError
 from handoff.domain.shift_id import ShiftId
+from handoff.domain.turns import Turn, everyone, longest_and_last, overlaid, within
 
 EVERY_DAY = frozenset(range(7))
 
@@ -18,13 +19,30 @@ _PUNCTUAL = timedelta(minutes=10)
 
 
 class Shift(Frozen):
+    """A shift of the rota or, once it was handed over early, the part of it that one handoff describes."""
+
     id: ShiftId
     name: str
     start: Instant
     end: Instant
     timezone: str = "UTC"
     staffed: bool = True
-    engineers: tuple[str, ...] = ()
+    engineers: tuple[str, ...] = ()  # everyone who held it; of the next shift, whoever begins it
+    turns: tuple[Turn, ...] = ()  # only where it changed hands; they may begin before `start`
+    part_of: ShiftId | None = None  # the shift of the rota, if this is an early handoff
+    handed_to: str | None = None  # and who has the rest of that
+
+    @property
+    def began(self) -> datetime:
+        return self.turns[0].start if self.turns else self.start
+
+    @property
+    def reviewers(self) -> tuple[str, ...]:
+        return longest_and_last(self.turns) or self.engineers
+
+    def held(self, turns: Sequence[Turn]) -> "Shift":
+        changes = len(turns) > 1 or any(turn.handed for turn in turns)
+        return self.model_copy(update={"engineers": everyone(turns), "turns": tuple(turns) if changes else ()})
 
 
 class Previous(Frozen):
@@ -33,6 +51,7 @@ class Previous(Frozen):
     id: ShiftId
     as_of: Instant
     url: str | None = None  # its pull request, while that is open
+    handed: tuple[Turn, ...] = ()  # if it is an early one: who was given its shift, by it and by those before it
 
 
 class Window(Frozen):
@@ -111,11 +130,32 @@ class Rota(Frozen):
         if not (wanted := ShiftId.parse(shift_id)):
             return None
         midnight = datetime.combine(wanted.day, time(), UTC)
-        nearby = self.between(midnight - timedelta(days=1), midnight + timedelta(days=2))
-        return next((shift for shift in nearby if shift.id == shift_id), None)
+        nearby = {s.id: s for s in self.between(midnight - timedelta(days=1), midnight + timedelta(days=2))}
+        if any(slot.name == wanted.name for slot in self.slots):
+            return nearby.get(wanted)
+        for whole_id, clock in wanted.as_early():
+            if (whole := nearby.get(whole_id)) and whole.staffed:
+                zone = ZoneInfo(whole.timezone)
+                end = clock.first_from(whole.start.astimezone(zone))
+                if end < whole.end and wanted in whole.id.early(end.astimezone(zone)):
+                    return whole.model_copy(update={"id": wanted, "end": end, "part_of": whole.id})
+        return None
+
+    def early(self, now: datetime) -> Shift:
+        """The running shift up to now, under the shortest id that leads back to this minute."""
+        whole = self.choose(self.at(now).id, now)
+        for shift_id in whole.id.early(now.astimezone(ZoneInfo(whole.timezone))):
+            part = self.find(shift_id)
+            if part and part.part_of == whole.id and part.end == now.replace(second=0, microsecond=0):
+                return part.model_copy(update={"end": now.astimezone(UTC)})
+        raise UsageError(f"{shift_id} is the id of another shift", remedy="Try again in a minute.")
 
     def after(self, shift: Shift) -> Shift:
-        """The next staffed shift."""
+        """The next staffed shift, or what an early handoff leaves of its own."""
+        if shift.part_of:
+            rest = self.at(shift.end).model_copy(update={"start": shift.end, "engineers": ()})
+            names = (shift.handed_to,) if shift.handed_to else ()
+            return rest.held([Turn(start=rest.start, end=rest.end, engineers=names, handed=True)])
         return next(later for later in self._walk(shift, forward=True) if later.staffed)
 
     def before(self, shift: Shift) -> Shift:
@@ -141,12 +181,17 @@ class Rota(Frozen):
             )
         if shift.start > now:
             raise UsageError(f"{shift_id} has not started yet", remedy=example)
+        if shift.part_of and shift.end > now:
+            raise UsageError(f"{shift_id} names a time that is still to come", remedy=example)
         return shift
 
     def window(self, shift: Shift, now: datetime, previous: Previous | None = None) -> Window:
         """Reaches back to where the previous handoff stopped, over one missed shift at most."""
         since, uncovered = shift.start, None
-        if previous:
+        if previous and previous.handed and shift.start <= previous.as_of < shift.end:
+            shift = _after_handover(shift, previous)
+            since = shift.start
+        elif previous:
             missed = self.before(shift)
             if previous.as_of > self.before(missed).start:
                 since = min(previous.as_of, shift.start)
@@ -172,3 +217,11 @@ class Rota(Frozen):
             staffed=slot.staffed,
             engineers=slot.engineers_on(day),
         )
+
+
+def _after_handover(shift: Shift, previous: Previous) -> Shift:
+    """The shift's own handoff names all who held it. Another early one names those of its part."""
+    turns = overlaid([Turn(start=shift.start, end=shift.end, engineers=shift.engineers)], previous.handed)
+    if shift.part_of:
+        turns = within(turns, previous.as_of, shift.end)
+    return shift.held(turns).model_copy(update={"start": previous.as_of})

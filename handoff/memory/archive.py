@@ -4,7 +4,7 @@ import logging
 import os
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from handoff.config import Config
 from handoff.domain.errors import SourceError, UsageError
 from handoff.domain.shift_id import ShiftId
-from handoff.domain.shifts import Slot
+from handoff.domain.shifts import Shift, Slot
 from handoff.memory.handoff_file import HandoffFile
 from handoff.record import RecordHead, read_head
 from handoff.system.textfile import decode
@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 MAX_BYTES = 8 * 2**20
 _CHUNK = 2**16
+_LAST = datetime.max.replace(tzinfo=UTC)
 
 
 class Archive:
@@ -30,6 +31,8 @@ class Archive:
         self.config = config
         self.root = config.repository
         self._slots = {slot.name: slot for slot in config.schedule.slots}
+        self._named = frozenset(self._slots)
+        self._early: dict[ShiftId, Shift | None] = {}
         self._pages: dict[str, HandoffFile] = {}
         self._heads: dict[str, RecordHead | None] = {}
 
@@ -61,7 +64,7 @@ class Archive:
         return top_folder(self.config.layout.directory)
 
     def ordered(self, shift_ids: Iterable[ShiftId]) -> list[ShiftId]:
-        return sorted(shift_ids, key=self._order)
+        return sorted(shift_ids, key=self.order)
 
     def dated(self, since: date | None, until: date | None) -> list[ShiftId]:
         """The handoffs whose id has a date in the closed range, oldest first."""
@@ -70,15 +73,40 @@ class Archive:
 
     def following(self, shift_id: ShiftId) -> list[ShiftId]:
         """The handoffs of the week after, whose drafts read this one."""
-        place = bisect_right(self.shifts, self._order(shift_id), key=self._order)
+        place = bisect_right(self.shifts, self.order(shift_id), key=self.order)
         last = shift_id.day + timedelta(days=7)
         return self.shifts[place : place + 1] + [s for s in self.shifts[place + 1 : place + 30] if s.day <= last]
 
     def start(self, shift_id: ShiftId) -> datetime:
-        name = shift_id.name
+        """When its shift began, even if it is an early handoff or follows one."""
+        name = self.whole(shift_id).name
         if name not in self._slots:
             self._slots[name] = self._former_slot(name)
         return self._slots[name].starts_on(shift_id.day)
+
+    def early(self, shift_id: ShiftId) -> Shift | None:
+        """What an early handoff describes, from its id; or from its record, if the rota has changed."""
+        if shift_id[-1] not in "0123456789b":  # spares ten years of ids the look-up
+            return None
+        if shift_id not in self._early:
+            shift = None
+            if shift_id.name not in self._named and any(shift_id.as_early()):
+                shift = self.config.schedule.find(shift_id)
+                if shift is None and (head := self.head(shift_id)):
+                    shift = head.window.shift
+            is_early = shift and any(shift.part_of == whole for whole, _ in shift_id.as_early())
+            self._early[shift_id] = shift if is_early else None
+        return self._early[shift_id]
+
+    def whole(self, shift_id: ShiftId) -> ShiftId:
+        """The shift of the rota that a handoff belongs to."""
+        early = self.early(shift_id)
+        return (early and early.part_of) or shift_id
+
+    def order(self, shift_id: ShiftId) -> tuple[datetime, datetime, str]:
+        """A shift's early handoffs come before its own."""
+        early = self.early(shift_id)
+        return self.start(shift_id), early.end if early else _LAST, shift_id
 
     def choose(self, wanted: str | None) -> ShiftId:
         """The handoff that the user named by its id, its path or its date; by default the newest."""
@@ -130,9 +158,6 @@ class Archive:
         except SourceError:
             return b""
 
-    def _order(self, shift_id: ShiftId) -> tuple[datetime, str]:
-        return self.start(shift_id), shift_id
-
     def _read_head(self, shift_id: ShiftId) -> RecordHead | None:
         return usable_head(_decoded(self.record(shift_id))) if shift_id in self.recorded else None
 
@@ -175,7 +200,7 @@ class Archive:
         newest = sorted((shift_id for shift_id in self.recorded if shift_id.name == name), reverse=True)[:3]
         if head := next(filter(None, map(self.head, newest)), None):
             shift = head.window.shift
-            start = shift.start.astimezone(ZoneInfo(shift.timezone)).time()
+            start = shift.began.astimezone(ZoneInfo(shift.timezone)).time()
             return Slot(name=name, start=start, timezone=shift.timezone)
         alike = self._slots.get(name.strip(" _-").lower())
         return alike or Slot(name=name, start=time(0), timezone=self.config.timezone)

@@ -57,4 +57,4 @@ class NoteIndex:
         }
 
     def _point(self, index: dict[str, ShiftId], key: str, shift_id: ShiftId) -> None:
-        index[key] = max(index.pop(key, shift_id), shift_id, key=self._archive.start)
+        index[key] = max(index.pop(key, shift_id), shift_id, key=self._archive.order)

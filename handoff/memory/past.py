@@ -15,7 +15,8 @@ from handoff.domain.base import Labels
 from handoff.domain.findings import AlertGroup, Findings
 from handoff.domain.memory import Acceptance, Carried, Memory, Note, Overdue, Recurrence, Review, Task
 from handoff.domain.shift_id import ShiftId
-from handoff.domain.shifts import Previous, Shift
+from handoff.domain.shifts import Previous, Shift, Window
+from handoff.domain.turns import Turn
 from handoff.memory import comments
 from handoff.memory.archive import Archive, usable_head
 from handoff.memory.authors import Authors
@@ -59,9 +60,11 @@ class Past:
         shift_id = newest[-1]
         url = self._reviews[shift_id].url if shift_id in self._unmerged else None
         if head := self._shelf.head(shift_id):
-            return Previous(id=shift_id, as_of=head.window.as_of, url=url)
-        # With no record, it may have been written as soon as it was due. An overlap is better than a hole.
+            return Previous(id=shift_id, as_of=head.window.as_of, url=url, handed=_handed(head.window))
         rota = self._config.schedule
+        if early := self._archive.early(shift_id):
+            return Previous(id=shift_id, as_of=early.end, url=url, handed=rota.after(early).turns)
+        # With no record, it may have been written as soon as it was due. An overlap is better than a hole.
         end = min(rota.at(self._archive.start(shift_id)).end, self._shift.start)
         return Previous(id=shift_id, as_of=end - rota.lead, url=url)
 
@@ -106,9 +109,9 @@ class Past:
             recalled=recalled,
             notes=by_alert(recalled, findings),
             comments=tuple(fresh),
-            tasks=tuple(sorted(tasks.open.values(), key=lambda task: self._archive.start(task.shift))),
+            tasks=tuple(sorted(tasks.open.values(), key=lambda task: self._archive.order(task.shift))),
             recurrences=self._recurrences(findings),
-            recent_shifts=len(self._last_week),
+            recent_shifts=len(set(map(self._archive.whole, self._last_week))),
             recorded_since=self._recorded_since(),
             overdue=self._overdue(),
             accepted=self._accepted(),
@@ -120,7 +123,9 @@ class Past:
     # What is read
 
     def _is_earlier(self, shift_id: ShiftId) -> bool:
-        return shift_id != self._shift.id and self._archive.start(shift_id) < self._shift.start
+        if self._archive.whole(shift_id) == (self._shift.part_of or self._shift.id):
+            return self._archive.order(shift_id) < self._archive.order(self._shift.id)
+        return self._archive.start(shift_id) < self._shift.start
 
     @cached_property
     def _checkpoint(self) -> Carried:
@@ -216,7 +221,8 @@ class Past:
         return {shift_id: head for shift_id, head in heads.items() if head}
 
     def _recurrences(self, findings: Findings) -> dict[str, Recurrence]:
-        counts = Counter(name for head in self._last_week.values() for name in {a.name for a in head.summary.alerts})
+        seen = {(self._archive.whole(s), a.name) for s, head in self._last_week.items() for a in head.summary.alerts}
+        counts = Counter(name for _, name in seen)
         last = self._last_week.get(self.previous.id) if self.previous else None
         before = {alert.name: alert for alert in last.summary.alerts} if last else {}
         return {
@@ -239,12 +245,21 @@ class Past:
     def _overdue(self) -> tuple[Overdue, ...]:
         rota = self._config.schedule
         waiting = self._archive.ordered(shift_id for shift_id, page in self._unmerged.items() if page.unreviewed)
-        ended = (shift_id for shift_id in waiting if rota.at(self._archive.start(shift_id)).end <= self._now)
+        ended = (s for s in waiting if (self._archive.early(s) or rota.at(self._archive.start(s))).end <= self._now)
         return tuple(Overdue(shift=shift_id, url=self._reviews[shift_id].url) for shift_id in ended)
 
     def _accepted(self) -> Acceptance | None:
         review = self._reviews.get(self.previous.id) if self.previous else None
-        return comments.acceptance(review, self._shift.engineers) if review else None
+        head = review and self._shelf.head(review.shift)
+        incoming = head.window.next_shift if head and head.window.shift.part_of else self._shift
+        return comments.acceptance(review, incoming.engineers) if review else None
+
+
+def _handed(window: Window) -> tuple[Turn, ...]:
+    if not window.shift.part_of:
+        return ()
+    before = window.previous.handed if window.previous else ()
+    return (*(turn for turn in before if turn.end > window.shift.start), *window.next_shift.turns)
 
 
 def _page(review: Review) -> HandoffFile:

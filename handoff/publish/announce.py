@@ -52,7 +52,7 @@ class Announcer:
         thread = self._thread
         if found.on_base or thread.pull.state != "open":
             return Check("pull request", "skipped")
-        engineers = (found.record.window.shift if found.record else self._shift).engineers
+        engineers = (found.record.window.shift if found.record else self._shift).reviewers
         wanted: list[str] = []
         with self._degrading("the review request"):
             wanted = list(engineers) if is_new else verify.unasked(self._forge, thread.pull, engineers)

@@ -15,6 +15,9 @@ from handoff.publish.reviews import by_shift
 State = Literal["merged", "open", "overdue", "closed", "missing"]
 
 _PAGES = 10
+_LONGEST = timedelta(days=8)  # of a shift, with a day for its zone
+# How long a workflow may take to reach `run --to`.
+_STARTING = timedelta(minutes=20)
 
 
 @dataclass(frozen=True)
@@ -68,11 +71,13 @@ def audit(job: Job, forge: Forge, days: int, workflow: str) -> Audit:
     if first:
         # Names do not sort, so the rota orders the shifts of the first day.
         same_day = (rota.find(name) for name in recorded if name.day == first.day)
-        start = min(filter(None, same_day), key=lambda shift: shift.start, default=None)
+        start = min(filter(None, same_day), key=_order, default=None)
         first = start.id if start else first
+    found = (rota.find(name) for name in recorded if any(name.as_early()) and name.day >= (since - _LONGEST).date())
+    early = [shift for shift in found if shift and shift.part_of and shift.end >= since]
     entries = tuple(
         entry(shift)
-        for shift in rota.between(since, now)
+        for shift in sorted([*rota.between(since, now), *early], key=_order)
         if shift.staffed
         and (shift.end <= now or shift.id in recorded)  # one that is still running is not missing yet
         and first is not None
@@ -84,7 +89,13 @@ def audit(job: Job, forge: Forge, days: int, workflow: str) -> Audit:
         return Audit(entries, first, runs_unread=describe(error))
     if runs is None:
         return Audit(entries, first, runs_unread="only GitHub lists them")
+    # A run that handed over early owed nothing else. An id gives the time only to the minute.
+    runs = [run for run in runs if not any(-timedelta(minutes=1) < s.end - run.started_at < _STARTING for s in early)]
     return Audit(entries, first, _empty(job, runs, recorded, start))
+
+
+def _order(shift: Shift) -> tuple[datetime, datetime]:
+    return shift.start, shift.end
 
 
 def _state(on_base: bool, pull: Pull | None, next_is_due: bool) -> State:

@@ -78,8 +78,8 @@ class _Reader:
         pages = max(1, self._spare - _AFTER_OPEN_PULLS)
         listed = [*self._forge.pulls("open", pages), *self._forge.pulls("closed", 1)]
         found = by_shift(listed, self._layout.branch_prefix)
-        this = self._order(self._shift.id)
-        order = {shift: self._order(shift) for shift in found}
+        this = self._archive.order(self._shift.id)
+        order = {shift: self._archive.order(shift) for shift in found}
         later = (pull for shift, pull in found.items() if order[shift] > this and pull.state != "closed")
         self._is_overtaken = self._shift.id not in found and any(later)
         earlier = sorted((shift for shift in found if order[shift] < this), key=order.__getitem__, reverse=True)
@@ -88,11 +88,6 @@ class _Reader:
             if pull.state == "open" or position < _MOST_CLOSED:
                 self._pulls[shift] = pull
                 self.reviews[shift] = Review(shift=shift, state=pull.state, url=pull.url, merged_at=pull.merged_at)
-
-    def _order(self, shift_id: ShiftId) -> str:
-        """By start, since names do not sort; by date for a shift that the rota no longer has."""
-        known = self._job.config.schedule.find(shift_id)
-        return known.start.isoformat() if known else shift_id.day.isoformat()
 
     def read_comments(self) -> None:
         if not self._pulls:

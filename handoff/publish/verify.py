@@ -106,7 +106,7 @@ def verify(forge: Forge, layout: Layout, shift: Shift, retry: Retry) -> tuple[Fo
 
     found, checks = retry.until(once, settled)
     if found.pull and found.pull.state == "open" and not found.on_base:
-        engineers = (found.record.window.shift if found.record else shift).engineers
+        engineers = (found.record.window.shift if found.record else shift).reviewers
         if not engineers:
             checks.append(Check("review request", "skipped", "the rota names nobody for this shift"))
         elif missing := unasked(forge, found.pull, engineers):

@@ -82,6 +82,13 @@ Said = Annotated[Message, BeforeValidator(_coded), Shortened(_bare)]
 # The shift
 
 
+class Turn(Stored):
+    start: Time
+    end: Time
+    engineers: tuple[str, ...] = ()
+    handed: bool = False
+
+
 class Shift(Stored):
     id: str
     name: str
@@ -90,12 +97,16 @@ class Shift(Stored):
     timezone: str = "UTC"
     staffed: bool = True
     engineers: tuple[str, ...] = ()
+    turns: tuple[Turn, ...] = ()
+    part_of: str | None = None
+    handed_to: str | None = None
 
 
 class Previous(Stored):
     id: str
     as_of: Time
     url: str | None = None
+    handed: tuple[Turn, ...] = ()
 
 
 class Window(Stored):

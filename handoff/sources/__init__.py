@@ -152,4 +152,6 @@ def _fault(error: Exception) -> str:
 
 
 def _staff(shift: Shift, on_call: dict[str, tuple[str, ...]]) -> Shift:
+    if shift.turns:
+        return shift
     return shift.model_copy(update={"engineers": on_call.get(shift.id) or shift.engineers})

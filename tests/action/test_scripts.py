@@ -81,6 +81,8 @@ def test_one_address_or_a_named_config_is_enough_to_go_on(step, variable):
             {"CONFIG": "my team/h.toml", "SHIFT": "$(date) *", "STRICT": "true", "NO_MODEL": "true"},
             ["run", "--config=my team/h.toml", "--shift=$(date) *", "--strict", "--no-model"],
         ),
+        ({"TO": '--help" $(date); *'}, ["run", '--to=--help" $(date); *']),
+        ({"COMMAND": "draft", "TO": "carol"}, ["draft", "--to=carol"]),
         ({"COMMAND": "merged", "SHIFT": "--help", "NO_MODEL": "true"}, ["merged", "--", "--help"]),
         ({"COMMAND": "doctor", "SHIFT": "x", "NO_MODEL": "true", "STRICT": "true"}, ["doctor", "--no-model"]),
         ({"COMMAND": "audit", "NO_MODEL": "true"}, ["audit"]),
@@ -101,6 +103,13 @@ def test_an_input_that_is_not_understood_is_refused(step, script, name, value):
 
     assert (result.code, result.args) == (2, None)
     assert f"the input {name.lower().replace('_', '-')} must be" in result.log
+
+
+def test_a_name_beside_a_command_that_hands_nothing_over_is_refused(step):
+    result = step("run.sh", HANDOFF_COMMAND="verify", HANDOFF_TO="carol")
+
+    assert (result.code, result.args) == (2, None)
+    assert "the input to goes only with the commands run and draft" in result.log
 
 
 def test_a_degraded_run_is_green_with_a_warning(step):

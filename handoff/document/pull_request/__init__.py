@@ -122,7 +122,7 @@ def body(record: RecordHead, links: Links, remarks: Sequence[Part] = ()) -> str:
 def _opening(say: Words, record: RecordHead) -> Raw:
     """Whose shift it was, how it went, and who takes over."""
     shift, following = record.window.shift, record.window.next_shift
-    outgoing = list(dict.fromkeys(shift.engineers))[:_MOST_MENTIONS]
+    outgoing = list(dict.fromkeys(shift.reviewers))[:_MOST_MENTIONS]
     how = say("pull.character", character=say(f"character.{record.character}"))
     if record.titles:
         how = say("pull.to_watch", character=how, count=len(record.titles))

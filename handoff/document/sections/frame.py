@@ -12,6 +12,7 @@ from handoff.words.clock import long_date, weekday
 
 _OPTIONAL = ("rota", "runbooks", "memory", "context")
 _MOST_GAPS = 8
+_MOST_TURNS = 14
 # The usual overlap is the lead time, and is not worth a line.
 _LONG_LOOK_BACK = timedelta(hours=2)
 
@@ -26,8 +27,10 @@ def title(say: Phrases) -> str:
     owner = say("title.team", team=team.capitalize()) if team else say("title.no_team")
     day = long_date(shift.id.day, say.words)
     if shift.name == "shift":
-        return say.text("title.day", owner=owner, day=day)
-    return say.text("title.shift", owner=owner, day=day, shift=say.shift(shift.name))
+        whole = say.text("title.day", owner=owner, day=day)
+    else:
+        whole = say.text("title.shift", owner=owner, day=day, shift=say.shift(shift.name))
+    return say.text("title.early", title=whole, time=say.at(shift.end)) if shift.part_of else whole
 
 
 def when(say: Phrases) -> Prose:
@@ -96,12 +99,27 @@ def remarks(say: Phrases) -> list[Prose]:
         lines.append(say("remark.late", delay=say.duration(window.now - window.shift.end)))
     if window.shift.start - window.since > _LONG_LOOK_BACK:
         lines.append(say("remark.look_back", time=say.at(window.since)))
+    lines += _turns(say)
     lines += [prose(say.reported(remark, 300)) for remark in say.findings.remarks[:5]]
     if memory.overdue:
         links = [link(late.shift, say.handoff_url(late.shift, late.url)) for late in memory.overdue]
         lines.append(say("remark.unreviewed", handoffs=say.listing(links, most=5)))
     if accepted := memory.accepted:
         lines.append(say("remark.accepted", who=value(accepted.by), time=say.at(accepted.at)))
+    return lines
+
+
+def _turns(say: Phrases) -> list[Prose]:
+    shift, rest, lines = say.window.shift, say.window.next_shift, []
+    if len(shift.turns) > 1:
+        turns = [
+            say("turn.held", who=say.series(map(value, turn.engineers)), time=say.clock.span(turn.start, turn.end))
+            for turn in shift.turns
+            if turn.engineers
+        ]
+        lines += [say("remark.turns", turns=say.listing(turns, most=_MOST_TURNS))] if turns else []
+    if shift.handed_to:
+        lines.append(say("remark.handed_over", who=value(shift.handed_to), time=say.at(rest.end)))
     return lines
 
 

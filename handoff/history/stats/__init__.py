@@ -21,6 +21,7 @@ from handoff.memory.handoff_file import HandoffFile
 from handoff.record import RecordHead
 
 _SUPPRESSED = ("silenced", "inhibited", "muted")
+_WORST_LAST = ("quiet", "noisy", "unknown", "incident")
 
 
 class ShiftLoad(Frozen):
@@ -115,7 +116,7 @@ def stats(archive: Archive, since: date, until: date, now: datetime) -> Stats:
         missed=missed,
         unedited=sum(not shift.edited for shift in shifts),
         without_record=tuple(file.id for file in files if not file.head),
-        load=tuple(_load(name, shifts) for name in dict.fromkeys(shift.name for shift in shifts)),
+        load=tuple(_load(name, shifts, archive) for name in dict.fromkeys(shift.name for shift in shifts)),
         paging=sum(shift.paging for shift in shifts),
         paging_at_night=sum(shift.at_night for shift in shifts),
         repeat_offenders=offenders(heads, pages),
@@ -171,12 +172,15 @@ def _shift_load(
     )
 
 
-def _load(name: str, shifts: Sequence[ShiftLoad]) -> Load:
+def _load(name: str, shifts: Sequence[ShiftLoad], archive: Archive) -> Load:
+    """A shift that was handed over early counts once, with the character of its worst part."""
     named = [shift for shift in shifts if shift.name == name]
-    characters = Counter(shift.character for shift in named)
+    by_character = sorted(named, key=lambda shift: _WORST_LAST.index(shift.character))
+    worst = {archive.whole(shift.shift): shift.character for shift in by_character}
+    characters = Counter(worst.values())
     return Load(
         name=name,
-        shifts=len(named),
+        shifts=len(worst),
         characters={character: characters[character] for character in get_args(Character)},
         episodes=sum(shift.episodes for shift in named),
         problems=sum(shift.problems for shift in named),

@@ -58,25 +58,27 @@ def pages_of(heads: Mapping[ShiftId, RecordHead]) -> list[Page]:
 
 
 def offenders(heads: Mapping[ShiftId, RecordHead], pages: Sequence[Page]) -> tuple[Offender, ...]:
-    """Subjects that came up in several handoffs, or paged again within one. Those that paged most come first."""
+    """Subjects that came up in several shifts, or paged again within one. Those that paged most come first."""
     seen: dict[tuple[Subject, str], list[SubjectSummary]] = defaultdict(list)
     paged: dict[tuple[Subject, str], list[Page]] = defaultdict(list)
-    for head in reversed(list(heads.values())):
+    shifts: dict[tuple[Subject, str], set[ShiftId]] = defaultdict(set)
+    for shift_id, head in reversed(list(heads.items())):
         for about in head.summary.by_subject:
             seen[about.key].append(about)
+            shifts[about.key].add(head.window.shift.part_of or shift_id)
     for page in pages:
         paged[page.about.key].append(page)
 
     def found() -> Iterator[Offender]:
         for key, each in seen.items():
             times = [page.at for page in paged[key]]
-            if len(each) > 1 or (times and max(times) - min(times) > _ONE_FAILURE):
+            if len(shifts[key]) > 1 or (times and max(times) - min(times) > _ONE_FAILURE):
                 names = tuple(dict.fromkeys(name for about in each for name in about.names))
                 yield Offender(
                     name=names[0] if names else "",
                     subject=subject_out(each[0].subject),
                     alerts=names,
-                    shifts=len(each),
+                    shifts=len(shifts[key]),
                     episodes=sum(about.episodes for about in each),
                     paging=len(times),
                     at_night=sum(page.at_night for page in paged[key]),

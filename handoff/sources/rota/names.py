@@ -43,19 +43,19 @@ class Directory:
         vendor = next((match for pattern in _VENDORS if (match := pattern.fullmatch(summary[:500]))), None)
         level = _LEVEL.search(summary)
         if vendor:
-            logins = self._known([vendor["who"]])
+            logins = self.known([vendor["who"]])
         else:
             words = _LEVEL.sub("", summary)
             parts = _SEPARATOR.split(_ROLE.sub("|", words))
-            logins = self._known([words]) or self._known(_COVERED.sub("", part) for part in parts)
+            logins = self.known([words]) or self.known(_COVERED.sub("", part) for part in parts)
         return Naming(
-            logins=logins or self._known(attendees),
+            logins=logins or self.known(attendees),
             called=vendor["who"] if vendor else summary or next(iter(attendees), ""),
             is_turn=bool(vendor or level or _ROLE.search(summary)),
             rank=(not vendor and bool(_OVERRIDE.search(summary)), int(level[1]) if level else 0),
         )
 
-    def _known(self, names: Iterable[str]) -> tuple[str, ...]:
+    def known(self, names: Iterable[str]) -> tuple[str, ...]:
         """A name that two people claim is nobody's."""
         found = (self._logins.get(_key(name), set()) for name in names)
         return tuple(dict.fromkeys(login for logins in found if len(logins) == 1 for login in logins))

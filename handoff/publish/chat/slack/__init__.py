@@ -65,6 +65,7 @@ class Slack:
 
     def draft(self, record: RecordHead, url: str | None, receipt: str | None = None) -> str:
         shift, incoming, say = record.window.shift, record.window.next_shift, Words(record.language)
+        shift = shift.model_copy(update={"engineers": shift.reviewers})  # only they are waited for
         name, character = self._name(shift), say(f"character.{record.character}")
         opening = [
             say("chat.draft_for" if incoming.engineers else "chat.draft", name=name, who=SLOT),
