@@ -21,7 +21,7 @@ def plan(findings: Findings, problems: Sequence[Problem]) -> Plan:
     return Plan(
         character=findings.character,
         problems=tuple(problems),
-        told=tuple(problem.id for problem in told),
+        told=frozenset(problem.id for problem in told),
         asks=tuple(islice(asks, MOST_ASKS)),
     )
 

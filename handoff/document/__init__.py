@@ -32,14 +32,13 @@ def render(findings: Findings, plan: Plan, template: Path | None = None, words: 
         markdown, lines = separate(_fill(template, page))
         if len(markdown.encode()) <= MAX_BYTES:
             break
+    told = [problem for problem in plan.problems if problem.id in plan.told]
     return Handoff(
         findings=findings,
         plan=plan,
         language=words.language,
         headline=page.headline.text,
-        titles=tuple(
-            judgement.caption(say, problem) for problem in plan.problems if problem.id in plan.told[:_MOST_TITLES]
-        ),
+        titles=tuple(judgement.caption(say, problem) for problem in told[:_MOST_TITLES]),
         questions=questions(say, plan),
         markdown=markdown,
         lines=lines,

@@ -272,6 +272,10 @@ class Problem(Frozen):
         """Of its alerts, in their order."""
         return tuple(dict.fromkeys(alert.name for alert in self.alerts))
 
+    @cached_property
+    def firing_names(self) -> frozenset[str]:
+        return frozenset(alert.name for alert in self.alerts if alert.firing)
+
     @property
     def subjects(self) -> tuple[Subject, ...]:
         return tuple(subject for subject in (self.subject, *(part.subject for part in self.parts)) if subject.name)
@@ -373,6 +377,10 @@ class Findings(Frozen):
     @cached_property
     def alerts_by_id(self) -> dict[str, Alert]:
         return {alert.id: alert for alert in self.alerts}
+
+    @cached_property
+    def problems_by_id(self) -> dict[str, Problem]:
+        return {problem.id: problem for problem in self.problems}
 
     @cached_property
     def problem_of(self) -> dict[str, Problem]:

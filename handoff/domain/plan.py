@@ -41,7 +41,7 @@ class WhyRules(Message):
 class Plan(Frozen):
     character: Character
     problems: tuple[Problem, ...] = ()  # all of them, in the order of the page; the first is the headline
-    told: tuple[str, ...] = ()  # the ids of those that deserve more than a line
+    told: frozenset[str] = frozenset()  # the ids of those that deserve more than a line
     asks: tuple[Ask, ...] = ()
     composed_by: Literal["model", "rules"] = "rules"
     why_rules: WhyRules | None = None

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 
 from handoff.analysis.problems.groups import PAUSE, Clues, Group, runs, without
-from handoff.analysis.problems.stretches import held_at
+from handoff.analysis.problems.stretches import Timetable
 from handoff.domain.findings import Alert
 from handoff.domain.subjects import Subject
 
@@ -48,10 +48,11 @@ class _Reasons:
 
     def __init__(self, alerts: Iterable[Alert], clues: Clues) -> None:
         self._clues = clues
-        self._of_this_shift: dict[Subject, list[Alert]] = defaultdict(list)
+        of_this_shift: dict[Subject, list[Alert]] = defaultdict(list)
         for alert in alerts:
             if alert.subject.name and alert.began >= clues.window.since and not clues.is_routine(alert):
-                self._of_this_shift[alert.subject.identity].append(alert)
+                of_this_shift[alert.subject.identity].append(alert)
+        self._of_this_shift = {subject: Timetable(own) for subject, own in of_this_shift.items()}
 
     def is_free(self, alert: Alert) -> bool:
         return self._is_sudden(alert) and not self._is_explained(alert) and alert.subject.kind != "volume"
@@ -62,8 +63,8 @@ class _Reasons:
     def _is_sudden(self, alert: Alert) -> bool:
         if self._clues.is_routine(alert) or len(alert.episodes) >= _FLAPPING:
             return False
-        earlier = self._of_this_shift.get(alert.subject.identity, ())
-        return not any(other.began < alert.began - _ONE_EVENT and held_at(other, alert.began) for other in earlier)
+        earlier = self._of_this_shift.get(alert.subject.identity)
+        return not (earlier and earlier.holds(began_by=alert.began - _ONE_EVENT, lasted_until=alert.began))
 
     def _is_explained(self, alert: Alert) -> bool:
         """By a deploy, or by being the alert of a pod whose node Kubernetes calls sound."""

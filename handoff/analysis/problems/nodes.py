@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from handoff.analysis.alerts.subjects import measures_hosts
 from handoff.analysis.problems.groups import PAUSE, Clues, Group
-from handoff.analysis.problems.stretches import overlap, stretches
+from handoff.analysis.problems.stretches import Timetable, stretches
 from handoff.domain.findings import Alert
 from handoff.domain.subjects import Subject
 
@@ -61,6 +61,7 @@ def node_failures(alerts: Sequence[Alert], clues: Clues) -> list[Group]:
         is_on_a_sound_node = alert.node and alert.node not in groups
         if is_on_a_sound_node and alert.subject.family == "service" and not clues.is_routine(alert):
             elsewhere[alert.subject.namespace, alert.subject.name].append(alert)
+    on_sound_nodes = {workload: Timetable(own) for workload, own in elsewhere.items()}
 
     def cause(alert: Alert) -> Outage | None:
         if alert.subject.family == "node":
@@ -74,7 +75,7 @@ def node_failures(alerts: Sequence[Alert], clues: Clues) -> list[Group]:
         if alert.subject.family == "service":
             # A workload whose pods are failing on a sound node too has a trouble of its own.
             key = alert.subject.namespace, alert.subject.name
-            if any(overlap(alert, other, _WORKLOADS_FOLLOW) for other in elsewhere.get(key, ())):
+            if key in on_sound_nodes and on_sound_nodes[key].overlaps(alert, _WORKLOADS_FOLLOW):
                 return None
             found = _latest([o for o in with_pods if key in o.workloads and o.followed_by(alert, _WORKLOADS_FOLLOW)])
         elif alert.subject.family == "namespace" and not clues.is_routine(alert):

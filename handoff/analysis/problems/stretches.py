@@ -1,7 +1,9 @@
 """When a set of alerts was firing."""
 
+from bisect import bisect_right
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from itertools import accumulate
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -9,6 +11,7 @@ from handoff.domain.findings import Alert
 
 # A rollout replaces a crashing pod with another, and nobody would call the minutes in between a recovery.
 _BREATH = timedelta(minutes=10)
+_NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 class Stretch(NamedTuple):
@@ -45,3 +48,20 @@ def held_at(alert: Alert, instant: datetime, slack: timedelta = timedelta()) -> 
 
 def overlap(one: Alert, other: Alert, slack: timedelta = timedelta()) -> bool:
     return held_at(one, other.began, slack) or held_at(other, one.began, slack)
+
+
+class Timetable:
+    """Answers "was any of these alerts pending or firing then?" without trying each."""
+
+    def __init__(self, alerts: Iterable[Alert]) -> None:
+        ordered = sorted(alerts, key=lambda alert: alert.began)
+        self._beginnings = [alert.began for alert in ordered]
+        self._latest_ends = list(accumulate((alert.episodes[-1].end or _NEVER for alert in ordered), max))
+
+    def holds(self, *, began_by: datetime | None, lasted_until: datetime) -> bool:
+        begun = len(self._beginnings) if began_by is None else bisect_right(self._beginnings, began_by)
+        return begun > 0 and self._latest_ends[begun - 1] >= lasted_until
+
+    def overlaps(self, alert: Alert, slack: timedelta) -> bool:
+        end = alert.episodes[-1].end
+        return self.holds(began_by=end and end + slack, lasted_until=alert.began - slack)

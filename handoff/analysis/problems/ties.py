@@ -17,6 +17,7 @@ from handoff.domain.findings import Alert
 from handoff.domain.subjects import Subject
 
 _NEAR = timedelta(minutes=15)
+_MOST_TRIED = 50  # of the alerts that one subject has in events
 
 
 def tie(alerts: Sequence[Alert], inhibited: Iterable[tuple[Alert, Alert]], clues: Clues) -> list[Group]:
@@ -59,8 +60,9 @@ def _add_followers(events: Sequence[Group], loose: Iterable[Alert], same: _Samen
     """An alert that begins while its subject is caught in an event belongs to that event."""
     caught: dict[Subject, list[tuple[Group, Alert]]] = defaultdict(list)
     for event in sorted(events, key=lambda event: event.began or clues.window.since, reverse=True):
-        for alert in event.alerts:
-            caught[same.key(alert)].append((event, alert))
+        for alert in sorted(event.alerts, key=lambda alert: (not alert.firing, alert.began)):
+            if len(members := caught[same.key(alert)]) < _MOST_TRIED:
+                members.append((event, alert))
     for alert in loose:
         for event, member in caught.get(same.key(alert), ()):
             if _follows(alert, member, event, clues):
@@ -85,23 +87,22 @@ def _by_subject(alerts: Iterable[Alert], same: _Sameness, clues: Clues) -> list[
     # The alert that knows a workload's namespace gives the group its subject.
     for alert in sorted(alerts, key=lambda alert: not alert.subject.namespace):
         groups.setdefault(same.key(alert), Group("subject", alert.subject)).alerts.append(alert)
+    latest = {group: _latest_news(group, clues) for group in groups.values()}
     # A volume or a workload whose alerts name a service belongs to that service, while both are in trouble.
     for key, group in list(groups.items()):
         if group.subject.kind in ("volume", "workload"):
             named = {named_service(alert.labels) for alert in group.alerts}
             service = same.service(group.subject._replace(name=named.pop() if len(named) == 1 else ""))
             owner = groups.get(service) or groups.get(service._replace(namespace=""))
-            if owner and owner is not group and owner.subject.kind == "service" and _coincide(group, owner, clues):
-                owner.alerts += groups.pop(key).alerts
+            if owner and owner is not group and owner.subject.kind == "service":
+                ours, theirs = latest[group], latest[owner]
+                if ours and theirs and overlap(ours, theirs):
+                    owner.alerts += groups.pop(key).alerts
     return list(groups.values())
 
 
-def _coincide(one: Group, other: Group, clues: Clues) -> bool:
-    def latest(group: Group) -> Alert | None:
-        return max((a for a in group.alerts if not clues.is_routine(a)), key=lambda alert: alert.began, default=None)
-
-    first, second = latest(one), latest(other)
-    return bool(first and second and overlap(first, second))
+def _latest_news(group: Group, clues: Clues) -> Alert | None:
+    return max((a for a in group.alerts if not clues.is_routine(a)), key=lambda alert: alert.began, default=None)
 
 
 def _with_inhibited(groups: Sequence[Group], inhibited: Iterable[tuple[Alert, Alert]]) -> list[Group]:

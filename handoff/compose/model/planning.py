@@ -57,7 +57,7 @@ def make_plan(proposals: Sequence[Proposal], briefing: Briefing, evidence: Evide
     return Plan(
         character=findings.character,
         problems=tuple(problems),
-        told=tuple(p.id for p in problems if p.id in in_full or p.id in by_rules.told),
+        told=frozenset(p.id for p in problems if p.id in in_full or p.id in by_rules.told),
         asks=tuple(asks[: rules.MOST_ASKS]),
         composed_by="model",
         judgements={id: entry.judgement for id, entry in in_full.items() if entry.judgement},

@@ -26,7 +26,8 @@ def headline(say: Phrases, plan: Plan) -> Prose:
 def also_open(say: Phrases, plan: Plan) -> Prose:
     """The problems that are told in full, and that the headline does not name."""
     urgent = _open(plan)
-    others = [problem for problem in urgent[1:] if problem.id in plan.told and problem is not _next_to_page(urgent)]
+    paging_next = _next_to_page(urgent)
+    others = [problem for problem in urgent[1:] if problem.id in plan.told and problem is not paging_next]
     if not others:
         return ()
     here = urgent[0].subject.cluster

@@ -16,7 +16,7 @@ def is_over(page: Paged, problem: Problem) -> bool:
     """A real page is over when its incident or its problem is."""
     if page.incident:
         return page.until is not None or not problem.open
-    return page.until is not None and not any(alert.firing and alert.name == page.name for alert in problem.alerts)
+    return page.until is not None and page.name not in problem.firing_names
 
 
 def incidents_of(problem: Problem, pages: Sequence[Paged]) -> list[Incident]:
@@ -41,7 +41,8 @@ def story(say: Phrases, problem: Problem, pages: Sequence[Paged]) -> Iterator[Pr
         if incident.postmortem_url:
             yield say("pager.postmortem", url=incident.postmortem_url)
     shared = [page.incident for page in pages if page.incident and page not in own]
-    if others := [other for other in say.findings.problems if any(each in other.incidents for each in shared)]:
+    candidates = say.findings.problems if shared else ()
+    if others := [other for other in candidates if any(each in other.incidents for each in shared)]:
         yield say("pager.together", problems=say.listing(others, say.problem, most=2))
 
 

@@ -23,7 +23,7 @@ def reasons(say: Phrases, problem: Problem) -> Iterator[Prose]:
     if problem.times > 1:
         yield say("why.flapping", times=say.times(problem.times))
     yield habit(say, problem)
-    if event := next((other for other in say.findings.problems if other.id == problem.beside), None):
+    if event := say.findings.problems_by_id.get(problem.beside or ""):
         yield say("why.same_time", problem=say.problem(event))
     yield from pager.story(say, problem, [page for page in problem.pages if not pager.is_over(page, problem)])
     unpaged = [each for each in problem.incidents if all(page.incident != each for page in problem.pages)]
