@@ -3,8 +3,6 @@
 import json
 import re
 
-import pytest
-
 from handoff.tools.evaluation import cases
 from tests.support import blind_plans
 from tests.support.fake_anthropic import FakeAnthropic
@@ -16,7 +14,6 @@ def replayed(cli, stored):
         return cli("eval", "--hard", "--json", env=api.environ).json
 
 
-@pytest.mark.skipif(not blind_plans.STORED.exists(), reason="no plans have been imported")
 def test_blind_plans_stand_and_beat_the_rules_on_grouping_and_on_the_lead(cli):
     report = replayed(cli, blind_plans.STORED)
 
