@@ -131,8 +131,10 @@ class Phrases(Words):
     def names(self, names: Iterable[str], *, most: int = 3) -> Prose:
         return self.listing(list(dict.fromkeys(names)), name, most=most)
 
-    def places(self, alerts: Iterable[Alert], *, most: int = 3) -> Prose:
-        return self.names(sorted({value(alert.place) for alert in alerts if alert.place}), most=most)
+    def places(self, alerts: Sequence[Alert], *, most: int = 3) -> Prose:
+        """Those of the first alert's name come first."""
+        placed = sorted((alert.name != alerts[0].name, value(alert.place)) for alert in alerts if alert.place)
+        return self.names((place for _, place in placed), most=most)
 
     def covered(self, alert_ids: Sequence[str]) -> Prose:
         """The alerts under a silence, by their subjects."""

@@ -126,3 +126,4 @@ def test_the_headline_says_that_a_deploy_came_first_or_that_a_rollback_did_not_h
 
     assert first == "api has been critical since 19:00: Errors. It began 10 min after a deploy."
     assert second == "api has been critical since 19:00: Errors. It is still firing after a rollback."
+    assert "deploy" not in plain(drafted(alert, deploys=[deploy("api", "2", at("18:20"))]).headline)

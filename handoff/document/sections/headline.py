@@ -10,6 +10,7 @@ from handoff.domain.plan import Plan
 from handoff.domain.prose import Prose
 
 _MOST_OTHERS = 4
+_CLOSE_MINUTES = 15
 
 
 def headline(say: Phrases, plan: Plan) -> Prose:
@@ -75,6 +76,9 @@ def _deploy(say: Phrases, problem: Problem) -> Prose:
         return say("headline.after_rollback")
     last = problem.changes[-1] if problem.changes else None
     if last is None or last.relation != "began_after" or last.deploy.outcome != "deployed":
+        return ()
+    # In the headline, timing reads as a verdict. So it must be close, and nothing else may have a claim.
+    if last.minutes > _CLOSE_MINUTES or problem.beside or problem.members:
         return ()
     return say("headline.after_deploy", delay=say.minutes(last.minutes))
 
