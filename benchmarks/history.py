@@ -121,10 +121,12 @@ def _commit(author: str, files: dict[str, str], at: datetime) -> bytes:
 
 class Alertmanager(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
-        began = (datetime.now(UTC) - timedelta(days=2)).isoformat()
-        state = {"status": {"state": "active"}, "receivers": [{"name": "pager"}], "startsAt": began, "annotations": {}}
+        # Hours apart, or they would be one problem, which shows only its newest notes.
+        began, *later = ((datetime.now(UTC) - timedelta(hours=48 - n)).isoformat() for n in range(6))
+        state = {"status": {"state": "active"}, "receivers": [{"name": "pager"}], "annotations": {}}
+        starts = {"AncientAlert": began, **dict(zip(NAMES, later, strict=False))}
         alerts = [
-            {"labels": {"alertname": name}, "fingerprint": name, **state} for name in ("AncientAlert", *NAMES[:5])
+            {"labels": {"alertname": name}, "fingerprint": name, "startsAt": at, **state} for name, at in starts.items()
         ]
         config = "route: {receiver: pager}\nreceivers: [{name: pager, pagerduty_configs: [{}]}]"
         replies = {"alerts": alerts, "status": {"config": {"original": config}, "uptime": began}}

@@ -57,8 +57,7 @@ def words(query: str, *, phrase: bool) -> Query:
     runs = [run.encode() for term in terms for run in re.findall(r"[^\W_]+", term)]
 
     def may_match(data: bytes) -> bool:
-        folded = _folded(data) if runs else b""
-        return all(run in folded for run in runs)
+        return not runs or all(map(_folded(data).__contains__, runs))
 
     def matches(line: str) -> bool:
         if not may_match(line.encode(errors="replace")):

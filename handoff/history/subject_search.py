@@ -1,7 +1,7 @@
 """Finds subjects in past handoffs. The record knows them all, while the page may fold one away or cut it."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from handoff.domain.shift_id import ShiftId
 from handoff.domain.subjects import Subject
@@ -46,8 +46,12 @@ class OneSubject:
         self._last_part = words(wanted.rstrip("/").rpartition("/")[2], phrase=True)
         self._as_typed = markup.whole_name(self._wanted)
         self._ends_alike = cache(lambda name: bool(name) and self._wanted.endswith(fold(name)))
+        self._skimmed = lru_cache(maxsize=1)(self._skim)  # one handoff is asked about several times in a row
 
     def may_be_in(self, shift_id: ShiftId) -> bool:
+        return self._skimmed(shift_id)
+
+    def _skim(self, shift_id: ShiftId) -> bool:
         record = self._archive.record(shift_id)
         return may_have(record, self._last_part.may_match, lambda subject: self._ends_alike(subject.name))
 
