@@ -8,8 +8,8 @@ import click
 from handoff.cli.app import DONE, App, command
 from handoff.cli.days import period, period_options
 from handoff.cli.terminal import Span, Terminal
-from handoff.document.report import subject_of
 from handoff.domain.errors import HandoffError
+from handoff.domain.subjects import subject_of
 from handoff.domain.text import one_line
 from handoff.history import blame, habits, log, search
 from handoff.memory.archive import Archive

@@ -15,7 +15,7 @@ from handoff.domain.handoff import Handoff
 from handoff.domain.outlook import Trend
 from handoff.domain.plan import Plan
 from handoff.domain.prose import plain
-from handoff.domain.subjects import Subject
+from handoff.domain.subjects import SubjectOut, subject_out
 from handoff.words import ENGLISH, Clock, Words
 from handoff.words.messages import worded
 
@@ -88,22 +88,6 @@ class PageOut(_Out):
 class EpisodeOut(TypedDict):  # not a model: a storm has hundreds of thousands
     start: datetime
     end: datetime | None
-
-
-class SubjectOut(TypedDict):
-    cluster: str | None
-    namespace: str | None
-    kind: str | None
-    name: str | None
-
-
-def subject_out(subject: Subject) -> SubjectOut:
-    cluster, namespace, kind, name = (part or None for part in subject)
-    return SubjectOut(cluster=cluster, namespace=namespace, kind=kind, name=name)
-
-
-def subject_of(out: SubjectOut) -> Subject:
-    return Subject(out["cluster"] or "", out["namespace"] or "", out["kind"] or "", out["name"] or "")
 
 
 class ReadingOut(_Out):

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from typing_extensions import TypedDict
+
 # A service and the workload behind it are one thing to a person, and so are a node and its host.
 _FAMILIES = {"workload": "service", "job": "service", "host": "node"}
 
@@ -34,3 +36,21 @@ class Subject(NamedTuple):
     def identity(self) -> "Subject":
         """Equal for the subjects that are one thing."""
         return self._replace(kind=self.family)
+
+
+class SubjectOut(TypedDict):
+    """A subject as all public JSON has it."""
+
+    cluster: str | None
+    namespace: str | None
+    kind: str | None
+    name: str | None
+
+
+def subject_out(subject: Subject) -> SubjectOut:
+    cluster, namespace, kind, name = (part or None for part in subject)
+    return SubjectOut(cluster=cluster, namespace=namespace, kind=kind, name=name)
+
+
+def subject_of(out: SubjectOut) -> Subject:
+    return Subject(out["cluster"] or "", out["namespace"] or "", out["kind"] or "", out["name"] or "")

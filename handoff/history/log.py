@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from handoff.document.report import SubjectOut, subject_out
 from handoff.domain.base import Frozen, Instant
 from handoff.domain.findings import Character, Rank
 from handoff.domain.prose import plain
 from handoff.domain.shift_id import ShiftId
+from handoff.domain.subjects import SubjectOut, subject_out
 from handoff.history.summaries import summary_of
 from handoff.memory import markup
 from handoff.memory.archive import Archive

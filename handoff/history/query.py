@@ -86,10 +86,14 @@ def pattern(query: str) -> Query:
             f"Nothing was searched: the regex is not valid ({reason})", remedy="Use RE2 syntax, or leave out --regex."
         ) from None
 
-    def matches(text: str) -> bool:
-        if compiled.search(text.encode()):
+    def may_match(data: bytes) -> bool:
+        if compiled.search(data):
             return True
+        text = data.decode(errors="replace")
         unescaped = markup.unescape(text)
         return unescaped != text and bool(compiled.search(unescaped.encode()))
 
-    return Query(lambda data: matches(data.decode(errors="replace")), matches, cache(matches), is_anchored=True)
+    def matches(text: str) -> bool:
+        return may_match(text.encode())
+
+    return Query(may_match, matches, cache(matches), is_anchored=True)

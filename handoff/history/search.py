@@ -5,11 +5,11 @@ from datetime import date
 from itertools import islice
 
 from handoff.config import Config
-from handoff.document.report import SubjectOut, subject_out
 from handoff.domain.base import Frozen
 from handoff.domain.errors import UsageError
 from handoff.domain.handoff import Origin
 from handoff.domain.shift_id import ShiftId
+from handoff.domain.subjects import SubjectOut, subject_out
 from handoff.history.query import Query, fold, pattern, words
 from handoff.history.subject_search import OneSubject, SubjectsByWord, line_for
 from handoff.memory import markup

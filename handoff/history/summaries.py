@@ -7,7 +7,6 @@ from pydantic import TypeAdapter
 
 from handoff import analysis
 from handoff.analysis.alerts.subjects import Namer
-from handoff.document.record import summarise
 from handoff.domain.base import Labels
 from handoff.domain.errors import UsageError
 from handoff.domain.shift_id import ShiftId
@@ -27,6 +26,9 @@ def summary_of(archive: Archive, shift_id: ShiftId, head: RecordHead) -> Summary
     stored = head.summary
     if head.format > 1 or not (stored.alerts or stored.incidents or stored.budgets):
         return stored
+    # Imported late, because it brings the templates along, and most searches never come here.
+    from handoff.document.record import summarise
+
     try:
         found = summarise(analysis.analyse(read_evidence(decode(archive.record(shift_id)))))
     except UsageError:

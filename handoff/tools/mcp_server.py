@@ -25,14 +25,13 @@ from handoff.document.report import (
     ProblemOut,
     ShiftOut,
     SilenceOut,
-    SubjectOut,
     WatchItemOut,
 )
 from handoff.domain.errors import UsageError, describe
 from handoff.domain.evidence import Gap, Topic
 from handoff.domain.findings import Alert, Character, Findings, Forecast, Problem
 from handoff.domain.shifts import Shift
-from handoff.domain.subjects import Subject
+from handoff.domain.subjects import Subject, SubjectOut, subject_out
 from handoff.domain.text import visible
 from handoff.history import search
 from handoff.history.query import fold
@@ -309,8 +308,8 @@ def _problem(say: Phrases, problem: Problem) -> ProblemState:
     told = report.watch_item(say, problem)
     return ProblemState(
         **dict(_cut(report.problem_out(say, problem))),
-        subject=report.subject_out(problem.subject),
-        others=[report.subject_out(part.subject) for part in problem.parts[:_MOST_PER_PROBLEM]],
+        subject=subject_out(problem.subject),
+        others=[subject_out(part.subject) for part in problem.parts[:_MOST_PER_PROBLEM]],
         what=told.what,
         why=told.why,
         action=told.action_if_it_pages,

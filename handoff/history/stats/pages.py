@@ -6,10 +6,9 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from handoff.document.report import SubjectOut, subject_out
 from handoff.domain.base import Frozen
 from handoff.domain.shift_id import ShiftId
-from handoff.domain.subjects import Subject
+from handoff.domain.subjects import Subject, SubjectOut, subject_out
 from handoff.record import RecordHead, SubjectSummary
 
 NIGHT = (22, 6)  # hours, on the clock of the shift

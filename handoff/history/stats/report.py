@@ -7,8 +7,8 @@ from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 from handoff.document.escape import cell, markdown
-from handoff.document.report import subject_of
 from handoff.domain.prose import Prose, code, listing, prose
+from handoff.domain.subjects import subject_of
 from handoff.domain.text import one_line
 from handoff.history.stats import BudgetUse, Stats
 from handoff.history.stats.pages import NIGHT, Offender
