@@ -63,9 +63,9 @@ def read_evidence(text: str) -> Evidence:
     gaps = record.evidence.gaps
     if record.truncated:
         count = record.summary.totals.alerts
-        error = f"Truncated: it holds a sample of the shift's {count:,} alerts"
+        cut = f"Truncated: it holds a sample of the shift's {count:,} alerts"
         message = Message.of("trouble.record_truncated", count=count)
-        gaps += (Gap(source="record", topic="history", error=error, message=message, partial=True),)
+        gaps += (Gap(source="record", topic="history", error=cut, message=message, partial=True),)
     return record.evidence.model_copy(update={"memory": record.memory, "gaps": gaps})
 
 

@@ -186,7 +186,7 @@ def test_a_page_that_fits_no_alert_is_still_told_and_is_not_guessed_from_its_tit
     assert (drafted.pages, drafted.json["character"]) == ([("pagerduty", "10:05", [])], "noisy")
     assert drafted.json["headline"].startswith("The incident “db-1 is slow” paged at 10:05 and has resolved")
     assert drafted.section("Pages") == [
-        f"- 10:05–10:20 the incident “db-1 is slow”. It paged alice at [10:05]({URL}). Nobody acknowledged. "
+        f"- 10:05–10:20 The incident “db-1 is slow”. It paged alice at [10:05]({URL}). Nobody acknowledged. "
         "Resolved by alice."
     ]
 
