@@ -52,6 +52,11 @@ class Repository:
                 return
         raise SourceError("TooMany", f"only the first {MAX_PAGES * PAGE_SIZE:,} {path} of {self.name} were read")
 
+    def one(self, model: type[Item], path: str) -> Item | None:
+        """None where there is no such thing."""
+        reply = self.http.request("GET", f"/repos/{self.name}/{path}".rstrip("/"))
+        return None if reply.status == 404 else model.model_validate(reply.checked().json())
+
     def _page(self, path: str, params: dict[str, str]) -> tuple[list[Any], bool]:
         reply = self.http.request("GET", f"/repos/{self.name}/{path}", params=params)
         if reply.status == 403 and reply.headers.get("x-ratelimit-remaining") == "0":

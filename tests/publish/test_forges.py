@@ -88,8 +88,11 @@ def test_the_forge_knows_who_may_write_who_has_reviewed_and_whose_comment_is_who
 
     assert again.value.passing
     assert [(post.author, post.ours) for post in forge.posts(pull)] == [("mallory", False)]
-    assert [post.author for post in forge.recent_posts([pull])[pull.id]] == ["mallory"]
-    assert forge.reviewed_by(pull) == ["bob"]
+    people.review(pull.id, "On the whole", (PATH, 1, "On a line"), by="bob")
+    people.review(pull.id, "Not sent", (PATH, 1, "Nor this"), pending=True)
+    said = [(post.author, post.body, post.line) for post in forge.review_posts(pull)]
+    assert said == [("bob", "On the whole", None), ("bob", "On a line", (pull.head, PATH, 1))]
+    assert set(forge.reviewed_by(pull)) == {"bob"}
     assert forge.writers(["alice", "mallory", "nobody"]) == forge.writers(["alice"]) == {"alice"}
     assert forge.writers(["mallory"]) == set()
 

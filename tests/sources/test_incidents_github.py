@@ -55,6 +55,14 @@ def test_the_postmortem_is_found_in_the_body_or_in_an_insiders_comment(github, r
     assert [incident.postmortem_url for incident in read().incidents] == [DOC, DOC, None]
 
 
+@pytest.mark.parametrize(("private", "links"), [(False, [DOC, None]), (True, [DOC, DOC])])
+def test_the_postmortem_link_of_a_private_member_is_kept(github, read, private, links):
+    github.private, github.writers = private, {"carol"}
+    github.issue("a", at("12:00"), comments=[("CONTRIBUTOR", f"Postmortem: {DOC}", "carol")])
+    github.issue("b", at("11:00"), comments=[("CONTRIBUTOR", f"Postmortem: {DOC}", "dan")])
+    assert [incident.postmortem_url for incident in read().incidents] == links
+
+
 def test_unreadable_comments_cost_only_the_link(github, read, caplog):
     github.issue("a", at("12:00"), comments=[("MEMBER", "hello")])
     github.interfere = lambda request, response: reply({}, 403) if "comments" in request.path else response

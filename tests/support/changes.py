@@ -76,6 +76,7 @@ class GitHub(Fake):
     def __init__(self, server):
         super().__init__(server)
         self.deployments, self.issues, self.nested = [], [], {}
+        self.private, self.writers = False, set()
 
     def deploy(self, ref, created, *statuses, sha=None, environment="production", **fields):
         """Statuses are (state, time), oldest first."""
@@ -101,7 +102,7 @@ class GitHub(Fake):
         ][::-1]
 
     def issue(self, title, opened, closed=None, labels=("incident",), updated=None, comments=(), **fields):
-        """Comments are (author's association, body)."""
+        """Comments are (author's association, body), and may end in a login."""
         number = len(self.issues) + 1
         self.issues.append(
             {
@@ -118,10 +119,17 @@ class GitHub(Fake):
                 **fields,
             }
         )
-        self.nested[f"issues/{number}/comments"] = [{"author_association": a, "body": b} for a, b in comments]
+        self.nested[f"issues/{number}/comments"] = [
+            {"author_association": association, "body": body, "user": {"login": login[0] if login else "mallory"}}
+            for association, body, *login in comments
+        ]
 
     def answer(self, request):
         path, query = request.path.removeprefix("/repos/acme/checkout/"), request.args
+        if path == "/repos/acme/checkout":
+            return reply({"private": self.private})
+        if path.endswith("/permission"):  # in a public repository, everyone may read
+            return reply({"permission": "write" if path.split("/")[1] in self.writers else "read"})
         if path == "deployments":
             items = [d for d in self.deployments if query.get("environment") in (None, d["environment"])]
         elif path == "issues":

@@ -32,6 +32,7 @@ OPERATIONS = {
     REPO + "/issues/{issue_number}/comments": ["get", "post"],
     REPO + "/pulls": ["get", "post"],
     REPO + "/pulls/{pull_number}": ["get", "patch"],
+    REPO + "/pulls/{pull_number}/comments": ["get"],
     REPO + "/pulls/{pull_number}/requested_reviewers": ["post"],
     REPO + "/pulls/{pull_number}/reviews": ["get"],
     REPO + "/rules/branches/{branch}": ["get"],

@@ -104,7 +104,14 @@ class FakeGitHub:
     def approve(self, number, *, by="alice"):
         pull = self.api.pull(number)
         pull["reviewers"] = [name for name in pull["reviewers"] if name != by]
-        pull["reviews"].append(by)
+        self.api.add_review(number, by, "APPROVED")
+
+    def review(self, number, body="", *lines, by="alice", pending=False):
+        """`lines` are (path, line, body)."""
+        self.api.add_review(number, by, "PENDING" if pending else "COMMENTED", body, lines)
+
+    def token_of(self, user):
+        return f"token-of-{user}"
 
     def merge(self, number, method="merge", *, by="alice"):
         """`merge`, `squash` or `rebase`. The branch is deleted."""

@@ -148,6 +148,15 @@ class Repository:
     def approve(self, number, *, by="alice"):
         self.api("POST", f"/pulls/{number}/reviews", {"event": "APPROVED"}, by=by)
 
+    def review(self, number, body="", *lines, by="alice", pending=False):
+        """`lines` are (path, line, body)."""
+        comments = [{"path": path, "new_position": line, "body": text} for path, line, text in lines]
+        fields = {"event": "PENDING" if pending else "COMMENT", "body": body, "comments": comments}
+        self.api("POST", f"/pulls/{number}/reviews", fields, by=by)
+
+    def token_of(self, user):
+        return self.gitea.tokens[user]
+
     def merge(self, number, method="merge", *, by="alice"):
         """`merge`, `squash` or `rebase`. The branch is deleted."""
 

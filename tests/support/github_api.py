@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 BOT = "github-actions[bot]"
 _LONGEST_BODY = 65_536
+_PEOPLE = ("acme", "alice", "bob", "mallory")
 _OPERATIONS = {}
 
 
@@ -34,6 +35,10 @@ def _page(items, query):
     return items[(page - 1) * size : page * size]
 
 
+def _touched(pull):
+    return max(filter(None, (pull["created_at"], pull["merged_at"], pull.get("updated_at"))))
+
+
 def _found(thing):
     if not thing:
         raise Refusal(404, "Not Found")
@@ -49,17 +54,19 @@ def _fitting(text):
 class Api:
     def __init__(self, git, repo, html_url):
         self.git, self.repo, self.html_url = git, repo, html_url
-        self.tokens = {"token-of-the-workflow": BOT} | {f"token-of-{u}": u for u in ("acme", "alice", "mallory")}
+        self.tokens = {"token-of-the-workflow": BOT} | {f"token-of-{u}": u for u in _PEOPLE}
         self.access = {"acme": "admin", "alice": "write", "bob": "write", "mallory": "read"}
+        self.through_a_team = set()  # they have their access, and are not in the list of collaborators
         self.pulls, self.comments, self.runs = [], [], []
         self.actions_may_open_pulls = True
         self.rules, self.protection = {}, None  # rules: by the start of a branch's name
         self.longest_patch, self.longest_inline = 100_000, 2**20
-        self._clock, self._ids = datetime(2026, 3, 2, 19, 30, tzinfo=UTC), 0
+        self.clock, self._ids = datetime(2026, 3, 2, 19, 30, tzinfo=UTC), 0
 
     def call(self, operation, user, query, body, parameters):
         function, status = _OPERATIONS[operation]
-        if not operation.startswith("GET") and self.access.get(user) == "read":
+        is_comment = operation.endswith("/comments")  # whoever may read may comment
+        if not (operation.startswith("GET") or is_comment) and self.access.get(user) == "read":
             raise Refusal(403, "Resource not accessible by personal access token")
         return status, function(self, user, query, body, *parameters)
 
@@ -80,8 +87,8 @@ class Api:
                 path.write_bytes(files[path])
 
     def tick(self):
-        self._clock += timedelta(seconds=1)
-        return f"{self._clock:%Y-%m-%dT%H:%M:%SZ}"
+        self.clock += timedelta(seconds=1)
+        return f"{self.clock:%Y-%m-%dT%H:%M:%SZ}"
 
     def pull(self, number):
         return _found(next((pull for pull in self.pulls if pull["number"] == int(number)), None))
@@ -98,6 +105,7 @@ class Api:
         return {
             **{name: pull[name] for name in ("number", "state", "title", "body", "created_at", "merged_at")},
             **({"merged_by": _user(pull["merged_by"]), "merged": bool(pull["merged_at"])} if alone else {}),
+            "updated_at": _touched(pull),
             "html_url": f"{self.html_url}/pull/{pull['number']}",
             "user": _user(pull["user"]),
             "head": {**head, "repo": {"full_name": pull["fork"] or self.repo}},
@@ -225,6 +233,8 @@ class Api:
             if query.get("state", "open") in ("all", pull["state"])
             and (not branch or ((pull["fork"] or self.repo).partition("/")[0], pull["branch"]) == (owner, branch))
         ]
+        if query.get("sort") == "updated":
+            pulls.sort(key=_touched, reverse=query.get("direction") == "desc")
         return [self.shown(pull, alone=False) for pull in _page(pulls, query)]
 
     @_serves("POST", "/pulls", 201)
@@ -264,7 +274,28 @@ class Api:
 
     @_serves("GET", "/pulls/{pull_number}/reviews")
     def list_reviews(self, user, query, body, number):
-        return _page([{"user": _user(name), "state": "APPROVED"} for name in self.pull(number)["reviews"]], query)
+        return _page([review for review, _ in self.pull(number)["reviews"]], query)
+
+    @_serves("GET", "/pulls/{pull_number}/comments")
+    def list_line_comments(self, user, query, body, number):
+        return _page([comment for _, comments in self.pull(number)["reviews"] for comment in comments], query)
+
+    def add_review(self, number, user, state, body="", lines=()):
+        """`lines` are (path, line, body)."""
+        pull = self.pull(number)
+        page, head = f"{self.html_url}/pull/{number}", self.shown(pull)["head"]["sha"]
+        pull["updated_at"] = now = self.tick()
+        self._ids += 1 + len(lines)
+        review = {"id": self._ids, "user": _user(user), "state": state, "body": body, "commit_id": head}
+        review |= {"html_url": f"{page}#pullrequestreview-{self._ids}"}
+        review |= {} if state == "PENDING" else {"submitted_at": now}
+        shared = {"user": _user(user), "created_at": now, "pull_request_review_id": self._ids, "side": "RIGHT"}
+        comments = [
+            {"id": key, "body": text, "path": path, "original_line": line, "original_commit_id": head}
+            | {"html_url": f"{page}#discussion_r{key}", **shared}
+            for key, (path, line, text) in enumerate(lines, start=self._ids - len(lines))
+        ]
+        pull["reviews"].append((review, comments))
 
     @_serves("GET", "/issues/comments")
     def list_all_comments(self, user, query, body):
@@ -280,6 +311,7 @@ class Api:
         self._ids += 1
         comment = {"id": self._ids, "number": self.pull(number)["number"], "user": user, "created_at": self.tick()}
         self.comments.append({**comment, "body": _fitting(body["body"])})
+        self.pull(number)["updated_at"] = comment["created_at"]
         return self._comment(self.comments[-1])
 
     @_serves("PATCH", "/issues/comments/{comment_id}")
@@ -295,7 +327,8 @@ class Api:
     @_serves("GET", "/collaborators")
     def list_collaborators(self, user, query, body):
         only_writers = query.get("permission") == "push"
-        return _page([_user(name) for name, can in self.access.items() if can != "read" or not only_writers], query)
+        listed = {name: can for name, can in self.access.items() if name not in self.through_a_team}
+        return _page([_user(name) for name, can in listed.items() if can != "read" or not only_writers], query)
 
     @_serves("GET", "/collaborators/{username}/permission")
     def get_permission(self, user, query, body, name):

@@ -2,10 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from handoff.domain.checks import Check
 from handoff.domain.errors import SourceError
@@ -86,11 +87,20 @@ class Pull:
     created_at: datetime | None = None
     merged_at: datetime | None = None
     merged_by: str | None = None  # only `Forge.pull` is sure to know
+    updated_at: datetime | None = None  # a comment or a review moves it too
+
+
+class DiffLine(NamedTuple):
+    """The line that a comment is on, as its writer saw the file."""
+
+    commit: str
+    path: str
+    number: int  # from 1
 
 
 @dataclass(frozen=True)
 class Post:
-    """A comment on a pull request."""
+    """A comment on a pull request, the text of a review, or a comment on a line."""
 
     id: str
     author: str
@@ -98,6 +108,7 @@ class Post:
     created_at: datetime
     url: str | None = None
     ours: bool = False  # it starts with a marker, and the forge says that we wrote it
+    line: DiffLine | None = None
 
 
 @dataclass(frozen=True)
@@ -137,6 +148,9 @@ class Conversation(Protocol):
     def pulls(self, state: Literal["open", "closed"], pages: int) -> Iterator[Pull]:
         """Newest first, from at most `pages` hundred. Closed includes merged."""
 
+    def active_pulls(self, since: datetime) -> Iterator[Pull]:
+        """The open ones, and closed ones back to those last touched at `since`. Raises at the end if a cap cut any."""
+
     def open(self, branch: str, title: str, body: str) -> Pull: ...
 
     def describe(self, pull: Pull, title: str, body: str) -> None: ...
@@ -148,10 +162,13 @@ class Conversation(Protocol):
     def posts(self, pull: Pull) -> list[Post]:
         """Oldest first."""
 
-    def recent_posts(self, pulls: Sequence[Pull]) -> dict[str, list[Post]]:
-        """By pull request id, in few requests. `pulls` are newest first."""
+    def review_posts(self, pull: Pull) -> list[Post]:
+        """What submitted reviews say, as a whole and on lines."""
 
     def post(self, pull: Pull, body: str, replacing: Post | None = None) -> None: ...
+
+    def speak(self, pull: Pull, body: str) -> Post:
+        """Comments in the name of whoever runs the command."""
 
     def retract(self, pull: Pull, post: Post) -> None: ...
 
@@ -164,6 +181,8 @@ class Forge(GitStore, Conversation, Protocol):
 
     requests: int
     """How many requests have counted against a rate limit."""
+    limit: int | None
+    """Once `requests` has reached it, whatever needs another raises the error `TooMany`."""
 
     def file_url(self, action: Literal["read", "edit"], branch: str, path: str) -> str | None: ...
 
@@ -171,6 +190,16 @@ class Forge(GitStore, Conversation, Protocol):
         """The runs of a workflow file that succeeded. None where the forge has no such list."""
 
     def diagnose(self) -> list[Check]: ...
+
+
+@contextmanager
+def limited(forge: Forge, requests: int) -> Iterator[None]:
+    """Within the block, at most so many more requests are sent."""
+    before, forge.limit = forge.limit, forge.requests + requests
+    try:
+        yield
+    finally:
+        forge.limit = before
 
 
 def is_blob(blob_id: str, content: bytes) -> bool:

@@ -2,7 +2,10 @@
 
 import base64
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import cached_property
+from types import MappingProxyType
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -11,11 +14,9 @@ from handoff.domain.base import Frozen
 from handoff.domain.checks import Check
 from handoff.domain.errors import SourceError
 from handoff.publish.forges import replies
-from handoff.publish.forges.base import Branch, ForgeError, Post, Pull
+from handoff.publish.forges.base import Branch, DiffLine, ForgeError, Post, Pull
 from handoff.publish.forges.hosted import SECONDS_PER_REQUEST, Hosted, Query
 from handoff.system.http import Http, Reply
-
-_CONVERSATIONS_READ = 10
 
 
 class _Tip(Frozen):
@@ -32,6 +33,11 @@ class _Comparison(Frozen):
     commits: list[replies.RepositoryCommit] | None = None
 
 
+class _LineComment(replies.IssueComment):
+    path: str
+    position: int = 0  # the line's number; 0 for one that the pull request removes
+
+
 class _Written(Frozen):
     commit: replies.Sha
 
@@ -39,6 +45,7 @@ class _Written(Frozen):
 class Gitea(Hosted):
     name = "Gitea"
     page_size = ("limit", 50)
+    by_activity = MappingProxyType({"sort": "recentupdate"})
 
     def _send(self, method: str, path: str, query: Query, body: Any) -> Reply:
         connection = Connection.model_construct(
@@ -72,7 +79,7 @@ class Gitea(Hosted):
         changes = []
         for path, data in files.items():
             # Gitea cannot be told the parent, but it refuses to replace a file that is no longer the one named.
-            old = self._entry(parent, path) if parent else None
+            old = self._entry(parent or self.base, path)
             change = {"operation": "update", "sha": old.sha} if old else {"operation": "create"}
             changes.append({**change, "path": path, "content": base64.b64encode(data).decode()})
         if not parent and self._optional(_Branch, f"{self._root}/branches/{quote(self.base)}") is None:
@@ -110,12 +117,22 @@ class Gitea(Hosted):
         # This list has no pages.
         return self._call(list[replies.IssueComment], "GET", f"{self._root}/issues/{pull.id}/comments")
 
-    def recent_posts(self, pulls: Sequence[Pull]) -> dict[str, list[Post]]:
-        return {pull.id: list(map(self._as_post, self._comments(pull))) for pull in pulls[:_CONVERSATIONS_READ]}
+    def _line_posts(self, pull: Pull, reviews: Sequence[replies.Review]) -> Iterator[Post]:
+        for review in (review for review in reviews if review.comments_count):
+            path = f"{self._root}/pulls/{pull.id}/reviews/{review.id}/comments"
+            for comment in self._call(list[_LineComment], "GET", path):
+                # The comment's own commit is the one that last changed the line, when it may have had another number.
+                commit, number = review.commit_id, comment.position
+                line = DiffLine(commit, comment.path, number) if commit and number else None
+                yield replace(self._as_post(comment), id=f"line-{comment.id}", line=line)
 
     def writers(self, logins: Collection[str]) -> set[str]:
+        return self._writers & set(logins)
+
+    @cached_property
+    def _writers(self) -> set[str]:
         # Only an administrator may ask for another's permission, but those who can be assigned are those who write.
-        return {user.login for user in self._call(list[replies.User], "GET", f"{self._root}/assignees")} & set(logins)
+        return {user.login for user in self._call(list[replies.User], "GET", f"{self._root}/assignees")}
 
     def _is_us(self, user: replies.User, pull: Pull) -> bool:
         return user.login in (pull.author, "gitea-actions")

@@ -5,7 +5,9 @@ all when lazy, and here each request is counted and each read must be a real one
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
+from types import MappingProxyType
 from typing import Any, Literal
 from urllib.parse import quote, urlsplit
 
@@ -16,7 +18,7 @@ from handoff.domain.base import Frozen, Instant
 from handoff.domain.checks import Check
 from handoff.domain.layout import Layout
 from handoff.publish.forges import github_rules, replies
-from handoff.publish.forges.base import Branch, ForgeError, Post, Pull, WorkflowRun, is_blob
+from handoff.publish.forges.base import Branch, DiffLine, ForgeError, Post, Pull, WorkflowRun, is_blob
 from handoff.publish.forges.hosted import SECONDS_PER_REQUEST, Hosted, Query
 from handoff.publish.retry import Retry
 from handoff.system.deadline import Deadline
@@ -24,7 +26,6 @@ from handoff.system.http import Reply
 
 API_VERSION = "2022-11-28"
 _LONGEST_LISTING = 1000  # of the contents API
-_MOST_ASKED_ABOUT = 5
 
 
 class _Comparison(Frozen):
@@ -45,6 +46,14 @@ class _Tree(Frozen):
     tree: list[_TreeEntry]
 
 
+class _LineComment(replies.IssueComment):
+    pull_request_review_id: int | None = None
+    path: str
+    original_commit_id: str
+    original_line: int | None = None  # None for a comment on the whole file
+    side: str | None = None
+
+
 class _Permission(Frozen):
     permission: str
 
@@ -61,6 +70,7 @@ class _Runs(Frozen):
 class GitHub(Hosted):
     name = "GitHub"
     page_size = ("per_page", 100)
+    by_activity = MappingProxyType({"sort": "updated", "direction": "desc"})
 
     def __init__(self, settings: PublishSettings, layout: Layout, retry: Retry) -> None:
         super().__init__(settings, layout, retry)
@@ -75,7 +85,7 @@ class GitHub(Hosted):
             verify=str(settings.ca_file) if settings.ca_file else True,
             timeout=SECONDS_PER_REQUEST // 2,
             retry=None,  # the default repeats a POST ten times without looking whether it was applied
-            seconds_between_requests=None,  # twenty requests are far below any rate limit
+            seconds_between_requests=None,  # sixty requests are far below any rate limit
             seconds_between_writes=None,
         ).requester
 
@@ -155,34 +165,23 @@ class GitHub(Hosted):
     def _remedy_for_opening(self, error: ForgeError) -> str:
         return github_rules.SWITCH_ON if "not permitted to create" in error.detail else error.remedy
 
-    def recent_posts(self, pulls: Sequence[Pull]) -> dict[str, list[Post]]:
-        newest_first = {"sort": "created", "direction": "desc"}
-        listed = list(self._pages(replies.IssueComment, f"{self._root}/issues/comments", newest_first, 1))
-        found: dict[str, list[Post]] = {pull.id: [] for pull in pulls}
-        for comment in reversed(listed):
-            found.get(comment.issue_url.rpartition("/")[2], []).append(self._as_post(comment))
-        # In a busy repository, other conversations can push even the last handoff's comments off the page.
-        last = pulls[0]
-        if len(listed) == self.page_size[1] and last.created_at and listed[-1].created_at >= last.created_at:
-            own = self._pages(replies.IssueComment, f"{self._root}/issues/{last.id}/comments", None, 1)
-            found[last.id] = list(map(self._as_post, own))
-        return found
+    def _line_posts(self, pull: Pull, reviews: Sequence[replies.Review]) -> Iterator[Post]:
+        # Even a single comment, or a reply, is a review of its own.
+        submitted = {None, *(review.id for review in reviews)}
+        for comment in self._all(_LineComment, f"{self._root}/pulls/{pull.id}/comments"):
+            if comment.pull_request_review_id in submitted:
+                number = comment.original_line if comment.side != "LEFT" else None
+                line = DiffLine(comment.original_commit_id, comment.path, number) if number else None
+                yield replace(self._as_post(comment), id=f"line-{comment.id}", line=line)
 
     def writers(self, logins: Collection[str]) -> set[str]:
         # A comment's `author_association` will not do: a MEMBER may only read, and a private one shows as NONE.
-        known: set[str] = set()
-        if len(logins) > 1:
-            query: Query = {"permission": "push", "per_page": 100}
-            # Some tokens may ask about one person, but not for the list.
-            pushers = self._optional(list[replies.User], f"{self._root}/collaborators", query, absent=(403, 404))
-            known = {user.login for user in pushers or []} & set(logins)
-            if pushers is not None and len(pushers) < 100:
-                return known
-        for login in [login for login in logins if login not in known][:_MOST_ASKED_ABOUT]:
+        # Nor will the list of collaborators, which can lack those who have access through a team.
+        def may_write(login: str) -> bool:
             reply = self._optional(_Permission, f"{self._root}/collaborators/{quote(login)}/permission")
-            if reply and reply.permission in ("write", "admin"):
-                known.add(login)
-        return known
+            return reply is not None and reply.permission in ("write", "admin")
+
+        return set(filter(may_write, logins))
 
     def _is_us(self, user: replies.User, pull: Pull) -> bool:
         return user.type == "Bot"  # only an app that the repository's owners installed can comment as one

@@ -4,7 +4,8 @@ import base64
 import binascii
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from functools import cache, cached_property
 from typing import Any, Literal, TypeVar
 from urllib.parse import quote
@@ -27,6 +28,7 @@ Query = Mapping[str, str | int]
 SECONDS_PER_REQUEST = 60
 _LONGEST_WAIT = 60
 _MOST_PAGES = 10
+_MOST_ACTIVE = 300  # of the open pull requests, and of the closed ones
 _PREFERENCE = ("open", "merged", "closed")
 _REMEDIES = {
     401: "Check that the token is valid and has not expired.",
@@ -39,10 +41,12 @@ _adapter: Any = cache(TypeAdapter)
 class Hosted(ABC):
     name: str
     page_size: tuple[str, int]  # the parameter, and its largest value
+    by_activity: Query  # sorts pull requests, the last touched first
 
     def __init__(self, settings: PublishSettings, layout: Layout, retry: Retry) -> None:
         self._settings, self._layout, self._retry = settings, layout, retry
         self.requests = 0
+        self.limit: int | None = None
 
     @abstractmethod
     def _send(self, method: str, path: str, query: Query, body: Any) -> Reply:
@@ -55,6 +59,10 @@ class Hosted(ABC):
     @abstractmethod
     def _is_us(self, user: replies.User, pull: Pull) -> bool:
         """For a token that cannot ask who it is."""
+
+    @abstractmethod
+    def _line_posts(self, pull: Pull, reviews: Sequence[replies.Review]) -> Iterable[Post]:
+        """The comments on lines that belong to these reviews."""
 
     @cached_property
     def _repository(self) -> replies.Repository:
@@ -93,6 +101,19 @@ class Hosted(ABC):
         pages = pages * 100 // self.page_size[1]
         return self._own(self._pages(replies.PullRequest, f"{self._root}/pulls", {"state": state}, pages))
 
+    def active_pulls(self, since: datetime) -> Iterator[Pull]:
+        size, is_cut = self.page_size[1], False
+        for state in ("open", "closed"):
+            query = {"state": state, **self.by_activity}
+            listed = self._pages(replies.PullRequest, f"{self._root}/pulls", query, _MOST_ACTIVE // size)
+            for count, reply in enumerate(listed, start=1):
+                yield from self._own([reply])
+                if state == "closed" and count % size == 0 and (reply.updated_at or reply.created_at) < since:
+                    break
+                is_cut |= count == _MOST_ACTIVE
+        if is_cut:
+            raise ForgeError("TooMany", f"only the {_MOST_ACTIVE} pull requests that were last touched were listed")
+
     def open(self, branch: str, title: str, body: str) -> Pull:
         fields = {"head": branch, "base": self.base, "title": title, "body": body}
         try:
@@ -120,8 +141,16 @@ class Hosted(ABC):
             raise error.amended(remedy="", passing=error.passing or lagging) from error
 
     def reviewed_by(self, pull: Pull) -> list[str]:
-        reviews = self._pages(replies.Review, f"{self._root}/pulls/{pull.id}/reviews")
-        return [r.user.login for r in reviews if r.user and r.state not in ("PENDING", "REQUEST_REVIEW")]
+        return [review.user.login for review in self._reviews(pull) if review.user]
+
+    def review_posts(self, pull: Pull) -> list[Post]:
+        reviews = self._reviews(pull)
+        texts = (
+            Post(f"review-{r.id}", r.user.login if r.user else "ghost", r.body, r.submitted_at, r.html_url)
+            for r in reviews
+            if r.body and r.submitted_at
+        )
+        return [*texts, *(self._line_posts(pull, reviews) if reviews else ())]
 
     def posts(self, pull: Pull) -> list[Post]:
         return [
@@ -134,6 +163,10 @@ class Hosted(ABC):
             self._call(object, "PATCH", f"{self._root}/issues/comments/{replacing.id}", body={"body": body})
         else:
             self._call(object, "POST", f"{self._root}/issues/{pull.id}/comments", body={"body": body})
+
+    def speak(self, pull: Pull, body: str) -> Post:
+        path = f"{self._root}/issues/{pull.id}/comments"
+        return self._as_post(self._call(replies.IssueComment, "POST", path, body={"body": body}))
 
     def retract(self, pull: Pull, post: Post) -> None:
         try:
@@ -190,7 +223,10 @@ class Hosted(ABC):
         return comment.user.login == self._login if self._login else self._is_us(comment.user, pull)
 
     def _comments(self, pull: Pull) -> Iterable[replies.IssueComment]:
-        return self._pages(replies.IssueComment, f"{self._root}/issues/{pull.id}/comments")
+        return self._all(replies.IssueComment, f"{self._root}/issues/{pull.id}/comments")
+
+    def _reviews(self, pull: Pull) -> list[replies.Review]:
+        return [r for r in self._all(replies.Review, f"{self._root}/pulls/{pull.id}/reviews") if r.is_submitted]
 
     def _contents(self, ref: str, path: str) -> replies.Entry | list[replies.Entry] | None:
         shape: Any = replies.Entry | list[replies.Entry]
@@ -233,6 +269,7 @@ class Hosted(ABC):
                 *(f"{owner}/{team.slug or team.name}" for team in teams),
             ),
             created_at=reply.created_at,
+            updated_at=reply.updated_at,
             merged_at=reply.merged_at,
             merged_by=reply.merged_by.login if reply.merged_by else None,
         )
@@ -256,6 +293,12 @@ class Hosted(ABC):
             if len(items) < size:
                 return
 
+    def _all(self, shape: type[T], path: str) -> list[T]:
+        items = list(self._pages(shape, path))
+        if len(items) >= _MOST_PAGES * self.page_size[1]:
+            raise ForgeError("TooMany", f"{path} lists {len(items):,} or more, which is more than is read")
+        return items
+
     def _optional(
         self, shape: type[T], path: str, query: Query | None = None, absent: tuple[int, ...] = (404,)
     ) -> T | None:
@@ -268,6 +311,8 @@ class Hosted(ABC):
 
     def _call(self, shape: type[T], method: str, path: str, query: Query | None = None, body: Any = None) -> T:
         for last in self._retry.tries():
+            if self.limit is not None and self.requests >= self.limit:
+                raise ForgeError("TooMany", f"this run may send {self.name} no more requests for that")
             try:
                 return self._parse(shape, f"{method} {path}", self._send(method, path, query or {}, body))
             except ForgeError as error:

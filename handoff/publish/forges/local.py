@@ -5,11 +5,11 @@ beside it (the description with its marks, and comments) is a JSON blob under re
 """
 
 import tempfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Literal
 
@@ -25,7 +25,7 @@ from handoff.system.git import Git, GitError
 
 NAME, EMAIL = "handoff[bot]", "handoff@localhost"
 _THREADS = "refs/handoff/"
-_MERGED_LISTED = 5  # each costs several processes, and nobody but us can have commented on it
+_MERGED_LISTED = 5  # each costs several processes, and `handoff note` writes on the newest
 
 
 class _Thread(Frozen):
@@ -37,6 +37,7 @@ class _Thread(Frozen):
 
 class Local:
     requests = 0
+    limit: int | None = None
 
     def __init__(self, repository: Path, base: str | None, layout: Layout, now: datetime) -> None:
         if not (repository / ".git").exists():
@@ -131,6 +132,9 @@ class Local:
         found = filter(None, (self.find(prefix + shift) for shift in wanted))
         return islice(found, pages * (100 if state == "open" else _MERGED_LISTED))
 
+    def active_pulls(self, since: datetime) -> Iterator[Pull]:
+        return chain(self.pulls("open", 1), self.pulls("closed", 1))
+
     def open(self, branch: str, title: str, body: str) -> Pull:
         tip = self._resolve(f"refs/heads/{branch}")
         if tip is None:
@@ -152,15 +156,24 @@ class Local:
     def posts(self, pull: Pull) -> list[Post]:
         return list(self._thread(pull.branch)[1].posts)
 
-    def recent_posts(self, pulls: Sequence[Pull]) -> dict[str, list[Post]]:
-        return {}
+    def review_posts(self, pull: Pull) -> list[Post]:
+        return []
 
     def post(self, pull: Pull, body: str, replacing: Post | None = None) -> None:
+        self._post(pull, NAME, body, replacing)
+
+    def speak(self, pull: Pull, body: str) -> Post:
+        if not (author := self._git.text("config", "--default=", "user.name")):
+            raise UsageError("The note has no writer: git knows no name", remedy="Run `git config user.name NAME`.")
+        return self._post(pull, author, body)
+
+    def _post(self, pull: Pull, author: str, body: str, replacing: Post | None = None) -> Post:
         old, thread = self._thread(pull.branch)
         posts = {post.id: post for post in thread.posts}
         number = replacing.id if replacing else str(max(map(int, posts), default=0) + 1)
-        posts[number] = Post(number, NAME, body, self._now, ours=body.startswith(MARKER_START))
+        posts[number] = Post(number, author, body, self._now, ours=body.startswith(MARKER_START))
         self._update(pull.branch, thread.model_copy(update={"posts": tuple(posts.values())}), old)
+        return posts[number]
 
     def retract(self, pull: Pull, post: Post) -> None:
         old, thread = self._thread(pull.branch)

@@ -47,13 +47,24 @@ class PullRequest(Frozen):
     requested_teams: list[Team] | None = None
     requested_reviewers_teams: list[Team] | None = None  # Gitea's name for them
     created_at: Instant
+    updated_at: Instant | None = None
     merged_at: Instant | None = None
     merged_by: User | None = None
 
 
 class Review(Frozen):
+    id: int
     user: User | None = None
     state: str
+    body: str | None = None
+    html_url: str | None = None
+    submitted_at: Instant | None = None
+    commit_id: str | None = None
+    comments_count: int = 0  # only Gitea says
+
+    @property
+    def is_submitted(self) -> bool:
+        return self.state not in ("PENDING", "REQUEST_REVIEW")
 
 
 class IssueComment(Frozen):
@@ -62,7 +73,6 @@ class IssueComment(Frozen):
     user: User | None = None
     created_at: Instant
     html_url: str | None = None
-    issue_url: str = ""
 
 
 class Sha(Frozen):

@@ -1,19 +1,23 @@
 """Incidents from GitHub issues that carry a label."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
+from urllib.parse import quote
 
 from handoff.config.changes import IncidentSettings
 from handoff.config.job import Job
 from handoff.domain.base import Frozen, Instant, fact_id
 from handoff.domain.changes import Incident
+from handoff.domain.errors import SourceError
 from handoff.domain.evidence import Collected
 from handoff.domain.shifts import Window
-from handoff.sources.github_rest import Repository
+from handoff.sources.github_rest import Repository, User
 from handoff.sources.incidents.selection import postmortem_link, reading
 
 # Anyone can comment on a public issue, and a link in the handoff carries the team's authority.
 _INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
+_MOST_ASKED_ABOUT = 10
 
 
 class _Issue(Frozen):
@@ -30,7 +34,16 @@ class _Issue(Frozen):
 
 class _Comment(Frozen):
     body: str | None = None
+    user: User | None = None
     author_association: str = ""
+
+
+class _Access(Frozen):
+    permission: str
+
+
+class _Visibility(Frozen):
+    private: bool
 
 
 def read(settings: IncidentSettings, window: Window, job: Job) -> Collected:
@@ -49,7 +62,25 @@ def read(settings: IncidentSettings, window: Window, job: Job) -> Collected:
     def comments(incident: Incident) -> list[str]:
         issue = issues[incident.id]
         found = repository.each(_Comment, f"issues/{issue.number}/comments") if issue.comments else ()
-        return [comment.body or "" for comment in found if comment.author_association in _INSIDERS]
+        return [comment.body or "" for comment in found if postmortem_link([comment.body or ""]) and counts(comment)]
+
+    def counts(comment: _Comment) -> bool:
+        # A member who keeps the membership private is shown to a workflow's token as CONTRIBUTOR or NONE.
+        if comment.author_association in _INSIDERS:
+            return True
+        return comment.user is not None and (is_private() or may_write(comment.user.login))
+
+    @cache
+    def is_private() -> bool:
+        found = repository.one(_Visibility, "")
+        return found is not None and found.private
+
+    @cache
+    def may_write(login: str) -> bool:
+        if may_write.cache_info().currsize >= _MOST_ASKED_ABOUT:
+            raise SourceError("TooMany", f"only {_MOST_ASKED_ABOUT} writers of such links are asked about")
+        found = repository.one(_Access, f"collaborators/{quote(login)}/permission")
+        return found is not None and found.permission in ("write", "admin")
 
     with repository.http:
         return reading("github incidents", incidents(), comments, window)
