@@ -98,6 +98,9 @@ class Comment(Frozen):
     created_at: Instant
     url: str | None = None
     can_write: bool = False
+    for_the_next: bool = False  # `handoff note` wrote it during the shift that follows the pull request's
+    alerts: tuple[str, ...] = ()  # of the line that it is on
+    subjects: tuple[Subject, ...] = ()
 
 
 class Review(Frozen):

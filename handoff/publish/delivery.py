@@ -138,7 +138,8 @@ class Publication(Generic[F]):
         if step is Step.LEAVE_CLOSED or not needs_facts:
             return step
         if self._facts is None:
-            self._facts = self._gather(*read_reviews(self._forge, self._job, self._shift))
+            reading = read_reviews(self._forge, self._job, self._shift, found.pull)
+            self._facts = self._gather(reading.reviews, reading.gaps)
         return decide(found, summarise(self._facts.findings), shift_is_over=now > self._shift.end)
 
     def _act(self, step: Step) -> Status:

@@ -14,7 +14,8 @@ NIGHT = "handoff/payments/2026-03-02-night"
 
 def read(team, at="07:30", days=1):
     job = team.job(at, days)
-    return read_reviews(team.open_forge(), job, job.config.schedule.due(job.now))
+    reading = read_reviews(team.open_forge(), job, job.config.schedule.due(job.now))
+    return reading.reviews, reading.gaps
 
 
 def test_an_open_pull_request_comes_with_its_files_editors_and_commands(hosted_team):
@@ -64,17 +65,56 @@ def test_a_note_is_found_under_a_hundred_newer_comments(team, github):
     assert [comment.body for comment in read(team)[0][0].comments] == ["/note it was DNS"]
 
 
-def test_a_token_that_may_not_list_collaborators_asks_about_each_author(team, github):
+def test_someone_whose_access_comes_through_a_team_is_heard(team, github):
     team.run()
-    for author in ("mallory", "alice"):
+    github.api.through_a_team = {"alice", "bob"}
+    for author in ("mallory", "alice", "bob"):
         github.comment(1, "/ack", by=author)
-    github.fail("GET /collaborators$", status=403)
-    assert [comment.can_write for comment in read(team)[0][0].comments] == [False, True]
+    assert [comment.can_write for comment in read(team)[0][0].comments] == [False, True, True]
+
+
+def test_a_crowd_of_strangers_is_a_gap_and_hides_no_engineers_note(team, github):
+    team.run()
+    for number in range(40):
+        github.comment(1, "/note buy now", by=f"stranger{number}")
+    github.comment(1, "/note it was DNS")
+
+    (review,), (gap,) = read(team)
+
+    assert [comment.body for comment in review.comments if comment.can_write] == ["/note it was DNS"]
+    assert gap.error == f"TooMany: one run cannot read all of {SHIFT}, so notes there may be missing"
+
+
+def test_a_note_on_giteas_eleventh_newest_pull_request_is_read(team_on, gitea):
+    team = team_on(gitea)
+    for day in range(10, 21):
+        branch = f"handoff/payments/2026-02-{day}-day"
+        gitea.api("POST", "/contents/x.md", {"new_branch": branch, "content": "eA=="})
+        gitea.api("POST", "/pulls", {"head": branch, "base": "main", "title": branch})
+    gitea.comment(1, "/note it was DNS")
+
+    reviews, (gap,) = read(team)
+
+    assert [(r.shift, c.body) for r in reviews for c in r.comments] == [("2026-02-10-day", "/note it was DNS")]
+    assert "2026-02-10-day" in gap.error  # its file is the eleventh
+
+
+def test_a_new_note_on_a_very_old_pull_request_is_read_and_its_old_ones_are_not(team, github):
+    github.api.clock -= timedelta(days=9)
+    for day in range(1, 21):
+        github.add_pull(f"handoff/payments/2026-02-{day:02}-day", state="closed")
+    github.comment(1, "/note long since printed")
+    github.api.clock += timedelta(days=9)
+    github.comment(1, "/note it is back")
+
+    reviews, gaps = read(team)
+
+    assert ([comment.body for review in reviews for comment in review.comments], gaps) == (["/note it is back"], ())
 
 
 def test_a_failure_to_read_them_is_a_gap_in_a_handoff_that_is_still_delivered(team, github):
     team.run()
-    github.fail("GET /issues/comments", status=403, message="Resource not accessible by integration")
+    github.fail("GET /issues/1/comments", status=403, message="Resource not accessible by integration")
 
     result = team.run(at="07:30", days=1)
 
@@ -82,32 +122,29 @@ def test_a_failure_to_read_them_is_a_gap_in_a_handoff_that_is_still_delivered(te
     assert "HTTP 403" in github.file(NIGHT, "handoffs/2026-03-02-night.md")
 
 
-@pytest.mark.parametrize(
-    ("others", "longest_patch", "has_chat"), [(0, 100_000, False), (0, 0, True), (210, 0, False), (210, 3000, True)]
-)
-def test_a_first_publish_takes_at_most_twenty_requests(team, github, chat, others, longest_patch, has_chat):
-    team.configure(chat.config() if has_chat else "")
+@pytest.mark.parametrize(("others", "longest_patch", "gaps"), [(0, 100_000, 0), (0, 0, 0), (310, 0, 1), (40, 3000, 1)])
+def test_a_run_takes_at_most_sixty_requests_and_says_what_it_left_out(team, github, chat, others, longest_patch, gaps):
+    team.configure(chat.config())
     days = [date(2026, 2, 20) - timedelta(days=n) for n in range(others, 0, -1)]
     old = {f"handoffs/{day}-day.md": "Old.\n" for day in days[:20]}
     github.git.move("main", github.git.commit(github.git.tree("main", old), ["main"], "Old", "bob"), "main")
-    for day in days:
-        github.add_pull(f"handoff/payments/{day}-day", state="closed", merged_at="2026-02-20T00:00:00Z")
-        github.add_pull(f"handoff/payments/{day}-night")
     for earlier in (-3, -2, -1):
         team.run(days=earlier)
         number = len(github.api.pulls)
         team.add_line(f"- [ ] Task {-earlier}", github.api.pull(number)["branch"])
         for author in ("alice", "bob", "mallory"):
             github.comment(number, f"/note from {author}", by=author)
-    for _ in range(others):
-        github.comment(1, "Bump")
+    for day in days:
+        github.add_pull(f"handoff/payments/{day}-day", state="closed", merged_at="2026-02-20T00:00:00Z")
+        github.add_pull(f"handoff/payments/{day}-night")
+    github.comment(number, "Thanks")
     github.api.longest_patch = longest_patch
     github.requests.clear()
 
     result = team.run()
 
-    assert (result.code, result.json["status"]) == (0, "created")
-    assert len(github.requests) <= 20, github.requests
+    assert (result.json["status"], len(result.json["problems"])) == ("created", gaps)
+    assert len(github.requests) <= 60, github.requests
     assert ["Task 1" in github.file(BRANCH, PATH), "from bob" in github.file(BRANCH, PATH)] == [True, True]
 
 
