@@ -1,3 +1,4 @@
+import re
 import io
 import shutil
 import subprocess
@@ -12,7 +13,7 @@ from tests.support.servers import ROOT, program
 
 ACTION = f"acme/oncall-handoff@{'a1' * 20}"
 SERVERS = {"PROMETHEUS_URL": "http://127.0.0.1:1", "ALERTMANAGER_URL": "http://127.0.0.1:2"}
-WORKFLOWS = [".github/workflows/handoff.yml", ".github/workflows/handoff-merged.yml"]
+WORKFLOWS = [f".github/workflows/{name}.yml" for name in ("handoff", "handoff-merged", "handoff-comment")]
 
 FULL_CONFIG = """
 team = "payments"
@@ -138,6 +139,19 @@ def test_both_workflows_take_code_and_config_from_the_default_branch_with_its_hi
             "fetch-depth": 0,
             "persist-credentials": False,
         }
+
+
+def test_a_comment_starts_the_same_run_as_the_schedule_in_the_same_group_once_access_is_known(cli, repo):
+    (repo / "handoff.toml").write_text(FULL_CONFIG)
+    cli("init", "--action", ACTION)
+    scheduled, comment = (yaml.safe_load((repo / WORKFLOWS[n]).read_text()) for n in (0, 2))
+    (checkout, step), job = scheduled["jobs"]["handoff"]["steps"], comment["jobs"]["handoff"]
+
+    # With no inputs, each expression is its default.
+    group = re.sub(r"\$\{\{[^}]*?(?:'([^']*)')? \}\}", lambda found: found[1] or "", scheduled["concurrency"]["group"])
+    assert ("concurrency" in comment, job["concurrency"]) == (False, {"group": group, "cancel-in-progress": False})
+    assert (job["if"], job["steps"][0]) == ("needs.access.outputs.write == 'true'", checkout)
+    assert (job["steps"][1]["env"], job["steps"][1]["with"]["command"]) == (step["env"], "run")
 
 
 def test_a_second_run_changes_nothing_and_remembers_the_action_and_the_runner(cli, repo):

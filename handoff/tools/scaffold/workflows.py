@@ -1,4 +1,4 @@
-"""Writes a team's two workflows, and reads back those that a repository has."""
+"""Writes a team's three workflows, and reads back those that a repository has."""
 
 import logging
 import posixpath
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 HOSTED_RUNNER = "ubuntu-latest"
 VENDORED = "./.github/actions/handoff"
 _GITHUB, _GITEA = ".github/workflows", ".gitea/workflows"
+_NAMES = ("handoff", "handoff-merged", "handoff-comment")
 # Gitea also takes a whole address.
 _ACTION = re.compile(r"\./[\w./-]*|(?:https?://[\w.:-]+/)?[\w.-]+/[\w./-]+@[\w./-]+")
 
@@ -43,7 +44,7 @@ class Installed:
 
     path: str  # of the workflow, from the repository's root
     config_path: str
-    command: str
+    command: str  # merged, run, or comment for a run that only comments start
     options: Options
     crons: tuple[Cron, ...]
     variables: frozenset[str]
@@ -77,7 +78,7 @@ def workflows_for(team: Team, options: Options, now: datetime) -> dict[str, str]
     }
     # Gitea reads only the first of the two folders that exists.
     folder = _GITEA if gitea and (config.repository / _GITEA).is_dir() else _GITHUB
-    return {f"{folder}/{name}{suffix}.yml": render(f"{name}.yml", **values) for name in ("handoff", "handoff-merged")}
+    return {f"{folder}/{name}{suffix}.yml": render(f"{name}.yml", **values) for name in _NAMES}
 
 
 def model_secrets(team: Team, options: Options) -> tuple[str, ...]:
@@ -116,8 +117,8 @@ def checked_action(action: str) -> str:
 
 def _check(team: Team, options: Options) -> None:
     checked_action(options.action)
-    if team.config.team == "merged" and not team.is_first:
-        raise UsageError("Nothing was written: this team's workflow would be handoff-merged.yml", remedy="Rename it.")
+    if (name := f"handoff-{team.config.team}") in _NAMES and not team.is_first:
+        raise UsageError(f"Nothing was written: this team's workflow would be {name}.yml", remedy="Rename it.")
     if numbered := [name for name in team.secrets if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name)]:
         raise UsageError(
             f"Nothing was written: no secret can be named {numbered[0]}",
@@ -135,6 +136,7 @@ def _steps(name: str, workflow: Any) -> Iterator[Installed]:
     triggers = _table(workflow.get("on", workflow.get(True)))  # YAML 1.1 reads a bare `on` as true
     crons = tuple(_cron(_table(entry)) for entry in _list(triggers.get("schedule")))
     paths = tuple(map(str, _list(_table(triggers.get("pull_request")).get("paths"))))
+    run = "comment" if "issue_comment" in triggers and not crons else "run"
     for job in map(_table, _table(workflow.get("jobs")).values()):
         for step in map(_table, _list(job.get("steps"))):
             # The Action's address differs from one company to the next, so its step is known by name.
@@ -144,7 +146,7 @@ def _steps(name: str, workflow: Any) -> Iterator[Installed]:
                 yield Installed(
                     path=name,
                     config_path=posixpath.normpath(str(inputs.get("config") or DEFAULT_PATH)),
-                    command="merged" if inputs.get("command") == "merged" else "run",
+                    command="merged" if inputs.get("command") == "merged" else run,
                     options=Options(str(step["uses"]), job.get("runs-on", HOSTED_RUNNER), use_model),
                     crons=crons,
                     variables=frozenset(key for level in (workflow, job, step) for key in _table(level.get("env"))),
