@@ -1,5 +1,5 @@
-import re
 import io
+import re
 import shutil
 import subprocess
 import sys
