@@ -10,21 +10,23 @@ import click
 
 from handoff.cli.app import DONE, App, command
 from handoff.domain.text import one_line
+from handoff.system.languages import languages
 from handoff.tools.demo import play
 
 
 @command("demo")
 @click.option("--directory", type=click.Path(path_type=Path), help="A new or empty one.  [default: a temporary one]")
-def demo(app: App, directory: Path | None) -> int:
+@click.option("--language", type=click.Choice(languages()), default="en", show_default=True, help="Of the handoffs.")
+def demo(app: App, directory: Path | None, language: str) -> int:
     """Play a synthetic week in a scratch git repository. It needs no credentials and no network."""
     directory = (directory or Path(tempfile.mkdtemp(prefix="handoff-demo-"))).absolute()
     if app.as_json:
-        app.print_json({"synthetic": True, "directory": directory, "shifts": list(play(directory))})
+        app.print_json({"synthetic": True, "directory": directory, "shifts": list(play(directory, language))})
         return DONE
 
     app.print("A week on call: each shift is drafted, published, verified and merged. All data is synthetic.\n\n")
     week, width = [], max(40, shutil.get_terminal_size((140, 24)).columns - 45)
-    for played in play(directory):
+    for played in play(directory, language):
         review = f"{played.merged_by}{', edited' * played.edited}"
         app.print(f"{played.shift:<17} {played.character:<9} {review:<14} {one_line(played.headline, width)}")
         week.append(played)

@@ -83,7 +83,7 @@ def _bold(run: str, before: str, after: str) -> str:
     """Asterisks do nothing between punctuation and a letter, as in `**原因：**磁盘`. There the tag is needed."""
     opens = run[0].isalnum() or before in ("", " ")
     # What follows the line is not known, and in a script without spaces it may well be a letter.
-    closes = run[-1].isalnum() or (after and after in " ,.;:)") or (not after and run[-1].isascii())
+    closes = run[-1].isalnum() or (after and after in " ,.;:)，。、；：）") or (not after and run[-1].isascii())
     return f"**{run}**" if opens and closes else f"<strong>{run}</strong>"
 
 
@@ -107,8 +107,8 @@ def _exact(text: str) -> str:
 
 
 def _quarantine(word: str) -> list[Piece]:
-    opening = word[: len(word) - len(word.lstrip("“(\"'"))]
-    core = word[len(opening) :].rstrip("”)\"'.,;!?")
+    opening = word[: len(word) - len(word.lstrip("„“(\"'"))]
+    core = word[len(opening) :].rstrip("”“)\"'.,;!?")
     return [Piece("words", opening), Piece("code", core), Piece("words", word[len(opening) + len(core) :])]
 
 

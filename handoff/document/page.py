@@ -24,6 +24,7 @@ from handoff.document.sections.coming_up import VERDICTS, SilenceRow, more_silen
 from handoff.document.sections.reasons import quoted_silences
 from handoff.document.sections.timeline import timeline
 from handoff.document.silence_reasons import silence_reason
+from handoff.document.templating import Raw
 from handoff.domain.findings import AlertGroup, Findings, Forecast, Problem, Verdict
 from handoff.domain.handoff import Line, Origin
 from handoff.domain.plan import MOST_TOLD, Plan
@@ -38,6 +39,7 @@ class Page:
         self._say, self._plan, self._room = say, plan, room
         self.findings: Findings = _with_sentences(say)
 
+        self.space = Raw(say.space)  # after a label
         self.title = frame.title(say)
         self.when = frame.when(say)
         self.character = plan.character

@@ -4,7 +4,7 @@ Each medium (Markdown, Slack, plain text) escapes every piece in its own way, so
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 
@@ -41,10 +41,6 @@ def link(text: str, url: str | None) -> Prose:
     return (Piece("link", text, url) if url else Piece("words", text),)
 
 
-def quote(text: Part) -> Prose:
-    return prose("“", text, "”")
-
-
 def with_code_spans(markdown: str) -> Prose:
     """A line that a person wrote: its code spans stay code, and all else becomes plain words."""
     parts = re.split(r"(?<!`)`([^`]+)`(?!`)", markdown)
@@ -52,14 +48,7 @@ def with_code_spans(markdown: str) -> Prose:
 
 
 def join(separator: str, parts: Iterable[Part]) -> Prose:
-    return prose(*(piece for part in parts if part for piece in (separator, part)))[1:]
-
-
-def listing(parts: Sequence[Part], *, most: int | None = None) -> Prose:
-    """`a`, `a and b`, `a, b and c`; past `most`, `a, b and 5 more`."""
-    if most is not None and len(parts) > most:
-        parts = [*parts[:most], f"{len(parts) - most:,} more"]
-    return join(" and ", [join(", ", parts[:-1]), *parts[-1:]])
+    return prose(*(piece for part in parts if part for piece in (separator, part)))[bool(separator) :]
 
 
 def plain(text: Prose) -> str:

@@ -12,10 +12,10 @@ from handoff.domain.errors import HandoffError, UsageError, describe
 from handoff.domain.evidence import Evidence, Gap
 from handoff.domain.memory import Review
 from handoff.domain.prose import plain
-from handoff.memory.handoff_file import NOTES_HINT
 from handoff.memory.past import Past
 from handoff.publish.delivery import Delivery
 from handoff.publish.forges import open_forge
+from handoff.record import RecordHead
 from handoff.system.git import Git
 from handoff.tools import samples
 
@@ -23,6 +23,7 @@ _CONFIG = """\
 # Everything in this repository is synthetic.
 team = "payments"
 timezone = "Europe/Berlin"
+language = "{language}"
 
 [publish]
 forge = "local"
@@ -31,18 +32,18 @@ forge = "local"
 
 @dataclass(frozen=True)
 class _Edit:
-    """Adds a line below the first that starts with `below`, or ticks the task that starts with `tick`."""
+    """Adds a line below the first of the draft that has the role `below`, or ticks the task that starts with `tick`."""
 
-    below: str = NOTES_HINT
+    below: str = "hint"
     add: str = ""
     tick: str = ""
 
 
 _EDITS = {
-    "disk-fills-at-night": [_Edit("- 02:10", "  - Drain the node. Clearing logs only buys an hour.")],
+    "disk-fills-at-night": [_Edit("problem", "  - Drain the node. Clearing logs only buys an hour.")],
     "noisy-but-harmless": [_Edit(add="- [ ] Vendor ticket 88213, card declines in NL")],
     "latency-after-deploy": [_Edit(add="- PaymentsLatencyHigh came from the new pool size. Look at `DB_POOL` first.")],
-    "active-incident": [_Edit("- **Do now:**", "- Restarting the pods did not help. Roll back next.")],
+    "active-incident": [_Edit("do", "- Restarting the pods did not help. Roll back next.")],
     "incident-resolved": [_Edit(add="- [ ] Book the postmortem for the checkout outage")],
     "two-expiring-silences": [_Edit(tick="Vendor ticket")],
     "alert-storm": [_Edit(add="- checkout 2.14.1 crashes on start. Do not deploy it again."), _Edit(tick="Book the")],
@@ -59,9 +60,9 @@ class Played:
     edited: bool
 
 
-def play(directory: Path) -> Iterator[Played]:
+def play(directory: Path, language: str = "en") -> Iterator[Played]:
     """`directory` must be new or empty."""
-    git = _start(directory)
+    git = _start(directory, language)
     config = load_config(directory / "handoff.toml", {})
     for number, (name, evidence) in enumerate(samples.load().items()):
         delivery = _publish(config, evidence)
@@ -72,7 +73,7 @@ def play(directory: Path) -> Iterator[Played]:
         if edits:
             git.text("switch", "-q", delivery.branch)
             path = directory / delivery.path
-            path.write_text(_edited(path.read_text("utf-8"), edits), "utf-8")
+            path.write_text(_edited(delivery.record, edits), "utf-8")
             git.text("commit", "-qam", "Add what monitoring cannot see", env=person)
             git.text("switch", "-q", "main")
         git.text(
@@ -83,12 +84,12 @@ def play(directory: Path) -> Iterator[Played]:
         yield Played(delivery.shift, delivery.path, record.character, plain(record.headline), engineer, bool(edits))
 
 
-def _start(directory: Path) -> Git:
+def _start(directory: Path, language: str) -> Git:
     try:
         directory.mkdir(parents=True, exist_ok=True)
         if any(directory.iterdir()):
             raise UsageError(f"The demo did not start: {directory} is not empty", remedy="Name a new directory.")
-        (directory / "handoff.toml").write_text(_CONFIG, "utf-8")
+        (directory / "handoff.toml").write_text(_CONFIG.format(language=language), "utf-8")
     except OSError as error:
         raise UsageError(f"The demo did not start ({describe(error)})", remedy="Name another directory.") from error
     git = Git(directory)
@@ -113,18 +114,22 @@ def _publish(config: Config, evidence: Evidence) -> Delivery:
     )
 
 
-def _edited(markdown: str, edits: Sequence[_Edit]) -> str:
-    lines = markdown.splitlines()
+def _edited(record: RecordHead, edits: Sequence[_Edit]) -> str:
+    lines = record.draft.splitlines()
     for edit in edits:
-        start = f"- [ ] {edit.tick}" if edit.tick else edit.below
+        start = f"- [ ] {edit.tick}" if edit.tick else _first(record, edit.below)
         position = next(number for number, line in enumerate(lines) if line.startswith(start))
         if edit.tick:
             lines[position] = lines[position].replace("[ ]", "[x]", 1)
-        elif edit.below == NOTES_HINT:
+        elif edit.below == "hint":
             lines[position + 2 : position + 2] = [edit.add, *([] if lines[position + 2].startswith("- ") else [""])]
         else:
             lines.insert(position + 1, edit.add)
     return "\n".join(lines) + "\n"
+
+
+def _first(record: RecordHead, role: str) -> str:
+    return next(text for text, line in zip(record.draft.split("\n"), record.lines, strict=False) if line.role == role)
 
 
 def _identity(name: str, when: datetime) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
-from functools import cache
+from functools import cache, cached_property
 from gettext import c2py
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,11 +16,25 @@ SLOT = "\ue000"
 T = TypeVar("T")
 Value = Part | int
 _MARKUP = re.compile(
-    r"\[(?P<label>[^\]]+)\]\(\{(?P<url>\w+)\}\)|\*\*(?P<strong>.+?)\*\*|`(?P<code>[^`]+)`|\{(?P<value>\w+)\}"
+    r"\[(?P<label>[^\]]+)\]\(\{(?P<url>\w+)\}\)|\*\*(?P<strong>.+?)\*\*|`(?P<code>[^`]+)`|\{(?P<value>\w+)(?P<at>:at)?\}"
 )
 _FULL_STOPS = (".", "。")
 _SENTENCE_ENDS = (".", "!", "?", "…", "。", "！", "？", "．", "।", "؟")
 _CLOSING_QUOTES = "”“」»"
+_HAN = re.compile("[\u3400-\u9fff]")
+_LATIN = re.compile(f"[A-Za-z0-9%/{SLOT}\u00c0-\u024f]")
+
+
+class Moment(str):
+    """A time as the clock spells it. It keeps its parts, because "at" may be another word before a day."""
+
+    day = time = ""
+
+    @classmethod
+    def of(cls, text: str, day: str = "", time: str = "") -> "Moment":
+        moment = cls(text)
+        moment.day, moment.time = day, time
+        return moment
 
 
 class Catalogue(NamedTuple):
@@ -56,13 +70,41 @@ class Words:
 
     def __call__(self, entry: str, /, **values: Value) -> Prose:
         """The entry with its values filled in. `count` chooses the plural form. Values are never read as markup."""
-        template, done = self.pattern(entry, values.get("count")), 0
+        try:
+            return self._filled(self.pattern(entry, values.get("count")), values)
+        except LookupError:
+            if self.language == "en":
+                raise
+            return ENGLISH(entry, **values)  # a slip in a translation must not cost the handoff
+
+    def _filled(self, template: str, values: dict[str, Value]) -> Prose:
         parts: list[Part] = []
+        done = 0
         for found in _MARKUP.finditer(template):
             parts += [template[done : found.start()], self._piece(found, values)]
             done = found.end()
         rest = template[done:]
-        return self.sentence(prose(*parts)) if rest in _FULL_STOPS else prose(*parts, rest)
+        return self.sentence(self._spaced(parts)) if rest in _FULL_STOPS else self._spaced([*parts, rest])
+
+    def _spaced(self, parts: Sequence[Part]) -> Prose:
+        """Chinese is set off from Latin letters, digits and code, and only the values say where those meet."""
+        if not self._between_scripts:
+            return prose(*parts)
+        pieces: list[Piece] = []
+        for part in filter(None, map(prose, parts)):
+            if pieces and {_script(pieces[-1], -1), _script(part[0], 0)} == {"han", "latin"}:
+                pieces.append(Piece("words", self._between_scripts))
+            pieces += part
+        return tuple(pieces)
+
+    @cached_property
+    def _between_scripts(self) -> str:
+        return self.pattern("sign.between_scripts").strip("|")
+
+    @property
+    def space(self) -> str:
+        """What stands between sentences."""
+        return self.pattern("sign.between_sentences").strip("|")
 
     def text(self, entry: str, /, **values: Value) -> str:
         return plain(self(entry, **values))
@@ -90,7 +132,7 @@ class Words:
 
     def sentences(self, sentences: Iterable[Part]) -> Prose:
         """One after the other."""
-        return join(self.pattern("sign.between_sentences").strip("|"), sentences)
+        return join(self.space, sentences)
 
     def quote(self, text: Part) -> Prose:
         return self("sign.quotation", text=text)
@@ -154,6 +196,10 @@ class Words:
         def filled(text: str) -> str:
             return re.sub(r"\{(\w+)\}", lambda inner: plain(prose(value(inner[1]))), text)
 
+        if found["at"]:
+            given = values[found["value"]]
+            day, time = (given.day, given.time) if isinstance(given, Moment) else ("", given)
+            return self(f"time.at.{'both' if day and time else 'day' if day else 'time'}", day=day, time=time)
         if found["value"]:
             return value(found["value"])
         if found["label"]:
@@ -162,6 +208,11 @@ class Words:
 
 
 ENGLISH = Words()
+
+
+def _script(piece: Piece, position: int) -> str:
+    sign = piece.text[position] if piece.text else ""
+    return "latin" if piece.kind == "code" or _LATIN.match(sign) else "han" if _HAN.match(sign) else ""
 
 
 def _capitalised(text: Prose) -> Prose:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from handoff.domain.shift_id import ShiftId
 from handoff.domain.shifts import Window
-from handoff.words.catalogue import ENGLISH, Words
+from handoff.words.catalogue import ENGLISH, Moment, Words
 
 
 class Clock:
@@ -30,12 +30,16 @@ class Clock:
             return self._on(weekday(day, self._words), instant)
         if distance <= 8 or self._first_day <= day <= self._last_day:
             return self._on(self.day(day, with_weekday=True), instant)
-        return self.day(day)
+        return Moment.of(self.day(day), day=self.day(day))
 
     def with_zone(self, instant: datetime) -> str:
         """`20:00 CET`."""
         time, zone = self.at(instant), f"{instant.astimezone(self._zone):%Z}"
-        return time if time.endswith(zone) else f"{time} {zone}"
+        if time.endswith(zone):
+            return time
+        if not isinstance(time, Moment):
+            return f"{time} {zone}"
+        return Moment.of(f"{time} {zone}", time.day, f"{time.time} {zone}") if time.time else time
 
     def span(self, start: datetime, end: datetime) -> str:
         first, last = self.at(start), self.at(end)
@@ -59,7 +63,8 @@ class Clock:
         return instant.astimezone(self._zone).date()
 
     def _on(self, day: str, instant: datetime) -> str:
-        return self._words.text("time.on_day", day=day, time=self._exact(instant))
+        time = self._exact(instant)
+        return Moment.of(self._words.text("time.on_day", day=day, time=time), day, time)
 
     def _exact(self, instant: datetime) -> str:
         """With its zone, in the hour that comes twice when the clocks go back."""
@@ -78,6 +83,7 @@ def weekday(day: date, words: Words = ENGLISH) -> str:
 
 @lru_cache(maxsize=1024)
 def _formatted(day: date, entry: str, words: Words) -> str:
-    from babel.dates import format_date  # not at the top: most commands print no date
+    from babel import localedata  # not at the top: most commands print no date
+    from babel.dates import format_date
 
-    return format_date(day, words.pattern(entry), locale=words.language)
+    return format_date(day, words.pattern(entry), locale=words.language if localedata.exists(words.language) else "en")

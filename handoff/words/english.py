@@ -2,15 +2,8 @@
 
 from handoff.words.catalogue import ENGLISH
 
-duration, percent = ENGLISH.duration, ENGLISH.percent
+duration, listing, percent = ENGLISH.duration, ENGLISH.listing, ENGLISH.percent
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-rate = ENGLISH.rate
-
-
-def times(number: int) -> str:
-    return {1: "once", 2: "twice"}.get(number, f"{number:,} times")

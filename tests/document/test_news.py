@@ -154,7 +154,7 @@ def test_incidents_come_first_and_deploys_last():
     assert news(evidence(), after) == [
         "Incident opened: “Cards fail”",
         "New: A (critical, paging), since 19:50.",
-        "Rolled back: checkout to 2.13.2, at 19:52 (carol).",
+        "Rolled back: checkout to 2.13.2 (carol), at 19:52.",
     ]
 
 

@@ -7,7 +7,7 @@ from handoff.document.pull_request.before import Before
 from handoff.document.record import state_of, summarise
 from handoff.document.sections.coming_up import page_time
 from handoff.domain.findings import Alert, Findings, Problem
-from handoff.domain.prose import Prose, prose
+from handoff.domain.prose import Prose
 from handoff.record import RecordHead
 from handoff.words import Clock, Words
 
@@ -163,11 +163,12 @@ class _Changes:
         for deploy in self._findings.deploys:
             if deploy.id in known or (record.truncated and deploy.deployed_at <= record.window.as_of):
                 continue
+            details = value(deploy.environment), value(deploy.author)
             entry = "news.rollback_to" if deploy.outcome == "rollback" and deploy.version else None
             yield say(
                 entry or f"news.deploy.{deploy.outcome}",
-                release=say.release(deploy),
-                app=name(deploy.app),
-                version=say.release(deploy, with_app=False),
-                time=say.aside(prose(say.at(deploy.deployed_at)), value(deploy.environment), value(deploy.author)),
+                release=say.aside(say.release(deploy), *details),
+                app=name(deploy.app) if entry else say.aside(name(deploy.app), *details),
+                version=say.aside(say.release(deploy, with_app=False), *details),
+                time=say.at(deploy.deployed_at),
             )

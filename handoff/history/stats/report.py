@@ -7,14 +7,14 @@ from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 from handoff.document.escape import cell, markdown
-from handoff.domain.prose import Prose, code, listing, prose
+from handoff.domain.prose import Prose, code, prose
 from handoff.domain.subjects import subject_of
 from handoff.domain.text import one_line
 from handoff.history.stats import BudgetUse, Stats
 from handoff.history.stats.pages import NIGHT, Offender
 from handoff.history.stats.scorecard import Outcome
 from handoff.words.clock import long_date
-from handoff.words.english import count, duration, percent
+from handoff.words.english import count, duration, listing, percent
 
 _MOST_ROWS = 10
 _MOST_BARS = 45
