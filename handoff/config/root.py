@@ -16,7 +16,7 @@ from handoff.config.model import ModelSettings
 from handoff.config.outlook import OutlookSettings
 from handoff.config.prometheus import PrometheusSettings, SloSettings
 from handoff.config.publish import HeartbeatSettings, PublishSettings, SlackSettings
-from handoff.config.rota import CalendarSettings, Person, ShiftSettings
+from handoff.config.rota import Person, RotaSettings, ShiftSettings
 from handoff.domain.evidence import Policy
 from handoff.domain.layout import Layout
 from handoff.domain.matchers import parse_matchers
@@ -74,7 +74,7 @@ class Config(Section):
     """A Jinja template that overrides blocks of the handoff."""
 
     shifts: tuple[ShiftSettings, ...] = Field(_DAY_AND_NIGHT, validate_default=True, min_length=1)
-    rota: CalendarSettings | None = None
+    rota: RotaSettings | None = None
     people: dict[str, Person] = {}
     prometheus: tuple[PrometheusSettings, ...] = ()
     alertmanager: tuple[AlertmanagerSettings, ...] = ()

@@ -8,11 +8,12 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from handoff.config.connection import Credentials
-from handoff.config.fields import Duration, Expanded, Section, Slug, Zone
+from handoff.config.fields import Duration, Expanded, OptionalUrl, Section, Slug, Zone
 from handoff.domain.shifts import Slot
 
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
+_KEYS = {"ical": ("ical",), "pagerduty": ("schedules", "escalation_policies", "url")}
 
 
 def _time_of_day(value: Any) -> Any:
@@ -68,24 +69,47 @@ class ShiftSettings(Section):
         )
 
 
-class CalendarSettings(Credentials):
-    ical: Expanded
-    """An iCalendar feed of who is on call: an address, or a file."""
+class RotaSettings(Credentials):
+    """Where to read who is on call."""
+
+    kind: Literal["ical", "pagerduty"] = "ical"
+    ical: Expanded = None
+    """ical: an iCalendar feed, as an address or a file."""
+    schedules: tuple[str, ...] = ()
+    """pagerduty: schedule ids."""
+    escalation_policies: tuple[str, ...] = ()
+    """pagerduty: escalation policy ids."""
+    url: OptionalUrl = None
+    """pagerduty: by default, https://api.pagerduty.com."""
 
     @model_validator(mode="after")
-    def _has_an_address(self) -> Self:
-        if not self.ical:
-            raise ValueError("ical has no address: set the variable that it names")
+    def _says_where_to_read(self) -> Self:
+        own = _KEYS[self.kind]
+        if foreign := sorted(self.model_fields_set - {"kind", *own, *Credentials.model_fields}):
+            raise ValueError(f"{foreign[0]} does not go with kind {self.kind!r}, which takes {', '.join(own)}")
+        if self.kind == "ical":
+            if "ical" not in self.model_fields_set:
+                raise ValueError('ical is required, unless kind is "pagerduty"')
+            if not self.ical:
+                raise ValueError("ical has no address: set the variable that it names")
+        elif not (self.token or "authorization" in map(str.lower, self.headers)):
+            raise ValueError("kind 'pagerduty' needs token, a read-only API key; if it names a variable, set that")
+        elif not (self.schedules or self.escalation_policies):
+            raise ValueError("kind 'pagerduty' needs schedules or escalation_policies, to tell the team from others")
+        elif "url" in self.model_fields_set and not self.url:  # the token would go to a place that was not meant
+            raise ValueError("url is empty: set the variable that it names")
         return self
 
     def secrets(self) -> Iterator[str]:
         yield from super().secrets()
         if self.ical and "://" in self.ical:
             yield self.ical
+        if self.url:
+            yield from self.at(self.url).secrets()
 
 
 class Person(Section):
     names: tuple[str, ...] = ()
-    """What the calendar calls this person."""
+    """What the calendar or PagerDuty calls this person: a name, an address or a user id."""
     slack: str | None = Field(None, pattern=r"^[A-Z0-9]+$")
     """Their Slack member id."""

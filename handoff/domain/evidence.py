@@ -16,6 +16,7 @@ from handoff.domain.message import Message
 from handoff.domain.pager import PagerState
 from handoff.domain.prometheus import AlertHistory, SloReading
 from handoff.domain.shifts import Window
+from handoff.domain.turns import Turn
 
 Topic = Literal["history", "live", "budgets", "deploys", "incidents", "rota", "runbooks", "memory", "context"]
 
@@ -113,12 +114,13 @@ class Collected(Frozen):
     incidents: tuple[Incident, ...] = ()
     pagers: tuple[PagerState, ...] = ()
     runbooks: tuple[Runbook, ...] = ()
-    engineers: dict[str, tuple[str, ...]] = {}  # by shift id, from a calendar
+    turns: tuple[Turn, ...] = ()  # from a calendar or a pager; in the evidence, the window holds them
     gaps: tuple[Gap, ...] = ()
     remarks: tuple[Message, ...] = ()  # what is worth knowing and is no gap
 
 
 class Evidence(Collected):
+    engineers: dict[str, tuple[str, ...]] = {}  # only records of format 1 can have it; the window says who was on call
     window: Window
     layout: Layout = Layout()
     policy: Policy = Policy()

@@ -37,6 +37,11 @@ class Shift(Frozen):
         return self.turns[0].start if self.turns else self.start
 
     @property
+    def by_rota(self) -> Span:
+        """The time in which the rota says who holds it: up to the first `--to`."""
+        return Span(self.began, next((turn.start for turn in self.turns if turn.handed), self.end))
+
+    @property
     def reviewers(self) -> tuple[str, ...]:
         return longest_and_last(self.turns) or self.engineers
 
@@ -63,6 +68,7 @@ class Window(Frozen):
     since: Instant  # facts from here to the shift's start are "before this shift"
     previous: Previous | None = None
     uncovered: Span | None = None  # time before `since` that no handoff describes
+    vacant: tuple[Span, ...] = ()  # time in the next shift with nobody on call
 
     @property
     def as_of(self) -> datetime:
@@ -76,6 +82,17 @@ class Window(Frozen):
     def zone(self) -> ZoneInfo:
         """Times are shown in the zone of whoever reads them."""
         return ZoneInfo(self.next_shift.timezone)
+
+    def staffed(self, turns: Sequence[Turn]) -> "Window":
+        """With the people of a calendar or a pager in place of the config's, where it names any."""
+        shift, following = self.shift, self.next_shift
+        held, coming = within(turns, *shift.by_rota), within(turns, *following.by_rota)
+        if everyone(held):
+            shift = shift.held([*held, *(turn for turn in shift.turns if turn.handed)])
+        if everyone(coming[:1]):
+            following = following.model_copy(update={"engineers": coming[0].engineers})
+        vacant = tuple(Span(turn.start, turn.end) for turn in coming if turn.vacant)
+        return self.model_copy(update={"shift": shift, "next_shift": following, "vacant": vacant})
 
 
 class Slot(Frozen):
@@ -125,6 +142,11 @@ class Rota(Frozen):
 
     def at(self, instant: datetime) -> Shift:
         return self.between(instant, instant)[0]
+
+    def first_change(self, day: date) -> datetime:
+        """When the first shift of that day starts; on a day without one, when it would."""
+        starting = [slot for slot in self.slots if day.weekday() in slot.days]
+        return min(slot.starts_on(day) for slot in starting or self.slots)
 
     def find(self, shift_id: str) -> Shift | None:
         if not (wanted := ShiftId.parse(shift_id)):

@@ -14,6 +14,7 @@ class Turn(Frozen):
     end: Instant
     engineers: tuple[str, ...] = ()
     handed: bool = False  # it began with `--to`, which counts before any rota
+    vacant: bool = False  # nobody is on call; otherwise, without `engineers`, somebody is whose login is not known
 
 
 def within(turns: Iterable[Turn], start: datetime, end: datetime) -> tuple[Turn, ...]:

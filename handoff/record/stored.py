@@ -87,6 +87,7 @@ class Turn(Stored):
     end: Time
     engineers: tuple[str, ...] = ()
     handed: bool = False
+    vacant: bool = False
 
 
 class Shift(Stored):
@@ -116,6 +117,7 @@ class Window(Stored):
     since: Time
     previous: Previous | None = None
     uncovered: Span | None = None
+    vacant: tuple[Span, ...] = ()
 
 
 # Prometheus
@@ -539,6 +541,7 @@ class Evidence(Stored):
     pagers: tuple[PagerState, ...] = ()
     runbooks: tuple[Runbook, ...] = ()
     engineers: dict[str, tuple[str, ...]] = {}
+    turns: tuple[Turn, ...] = ()
     gaps: tuple[Gap, ...] = ()
     remarks: tuple[Said, ...] = ()
     window: Window

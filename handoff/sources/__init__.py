@@ -16,7 +16,7 @@ from handoff.domain.changes import told_apart
 from handoff.domain.errors import HandoffError, SourceError, describe
 from handoff.domain.evidence import Collected, Evidence, Gap, Source, Topic
 from handoff.domain.message import Message
-from handoff.domain.shifts import Shift, Window
+from handoff.domain.shifts import Window
 from handoff.sources import runbooks
 from handoff.system.deadline import Deadline, in_background
 from handoff.words import messages
@@ -36,7 +36,8 @@ SOURCES: dict[tuple[str, str | None], tuple[str, str, Topic]] = {
     ("deploys", "kubernetes"): ("deploys.kubernetes", "kubernetes deploys", "deploys"),
     ("incidents", "pagerduty"): ("incidents.pagerduty", "pagerduty incidents", "incidents"),
     ("incidents", "github"): ("incidents.github", "github incidents", "incidents"),
-    ("rota", None): ("rota.ical", "rota calendar", "rota"),
+    ("rota", "ical"): ("rota.ical", "rota calendar", "rota"),
+    ("rota", "pagerduty"): ("rota.pagerduty", "pagerduty rota", "rota"),
     ("runbooks", None): ("runbooks", "runbooks", "runbooks"),
 }
 
@@ -76,7 +77,7 @@ def read_all(job: Job, window: Window) -> list[tuple[Planned, Collected]]:
 
 def collect(job: Job, window: Window) -> Evidence:
     readings = read_all(job, window)
-    lists = [name for name in Collected.model_fields if name != "engineers"]
+    lists = [name for name in Collected.model_fields if name != "turns"]
     merged: dict[str, Any] = {name: [fact for _, r in readings for fact in getattr(r, name)] for name in lists}
     merged |= {name: list(dict.fromkeys(merged[name])) for name in ("gaps", "remarks")}
     merged["deploys"] = list(told_apart(merged["deploys"]))
@@ -91,10 +92,7 @@ def collect(job: Job, window: Window) -> Evidence:
 
 
 def staffed(window: Window, readings: list[Collected]) -> Window:
-    """With the engineers that a calendar names in place of the config's."""
-    on_call = {shift: names for reading in readings for shift, names in reading.engineers.items()}
-    shifts = {"shift": _staff(window.shift, on_call), "next_shift": _staff(window.next_shift, on_call)}
-    return window.model_copy(update=shifts)
+    return window.staffed([turn for reading in readings for turn in reading.turns])
 
 
 def _with_named_runbooks(evidence: Evidence, job: Job) -> Evidence:
@@ -149,9 +147,3 @@ def _fault(error: Exception) -> str:
         problem = error.errors()[0]
         return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
     return describe(error)
-
-
-def _staff(shift: Shift, on_call: dict[str, tuple[str, ...]]) -> Shift:
-    if shift.turns:
-        return shift
-    return shift.model_copy(update={"engineers": on_call.get(shift.id) or shift.engineers})

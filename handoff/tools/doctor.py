@@ -138,7 +138,7 @@ def _found(topic: Topic, reading: Collected, window: Window, verdicts: dict[str,
         "deploys": (len(reading.deploys), "recent deploy"),
         "incidents": (len(reading.incidents), "incident"),
         "runbooks": (len({runbook.path for runbook in reading.runbooks}), "runbook"),
-    }.get(topic, (len(reading.engineers), "staffed shift"))
+    }.get(topic, (sum(not turn.vacant for turn in reading.turns), "turn"))
     return f"Read {count(size, noun)}"
 
 
@@ -158,7 +158,7 @@ def _reviewers(window: Window) -> Check:
             name="engineers",
             status="warning",
             detail=f"Nobody is named for {' or '.join(nobody)}, so nobody is asked to review.",
-            remedy="Set `engineers` in [[shifts]], or a calendar in [rota].",
+            remedy="Set `engineers` in [[shifts]], or a calendar or PagerDuty in [rota].",
         )
     detail = "; ".join(f"{shift}: {', '.join(names)}" for shift, names in on_call.items())
     return Check(name="engineers", status="ok", detail=f"{detail}.")

@@ -5,7 +5,11 @@ import trustme
 from pytest_httpserver import HTTPServer
 from werkzeug import Response
 
-from tests.support.changes import Static, collect, errors
+from handoff import sources
+from handoff.document import pull_request
+from handoff.domain.shifts import Previous
+from tests.support import facts
+from tests.support.changes import Static, collect, errors, job_of
 from tests.support.facts import at
 
 PEOPLE = """
@@ -41,6 +45,10 @@ def read(tmp_path):
     return read
 
 
+def page(found):
+    return facts.handoff_of(found).markdown
+
+
 def who(found):
     return "→".join("+".join(shift.engineers) for shift in (found.window.shift, found.window.next_shift))
 
@@ -72,7 +80,7 @@ def test_summaries_and_attendees_are_mapped_through_people(read, summary, lines,
 @pytest.mark.parametrize("name", ["Kim Min", "Alice Smith", "carol@elsewhere.example"])
 def test_a_login_is_never_guessed_and_a_stranger_is_named(read, name):
     found = read(calendar(DAY, event(f"On Call - {name} - Payments", "0302T1800", "0302T2000"), NIGHT))
-    assert who(found) == "→bob"
+    assert who(found) == "alice→bob"
     assert errors(found) == [
         f"UnknownPerson: the calendar has “{name}” on call. Add that to names under [people.LOGIN]."
     ]
@@ -82,15 +90,130 @@ def test_a_name_that_two_people_claim_is_nobodys(read):
     assert who(read(PLAIN, '[people.amueller]\nnames = ["Alice Müller"]')) == "→bob"
 
 
-def test_the_outgoing_engineer_is_whoever_holds_the_shifts_end(read):
-    turns = event("alice", "0302T0800", "0302T1945"), event("carol", "0302T1945", "0302T2000")
-    assert who(read(calendar(*turns, NIGHT))) == "carol→bob"
+def test_swaps_name_everyone_and_the_review_goes_to_the_longest_and_the_last(read):
+    swaps = event("bob", "0302T1000", "0302T1200"), event("carol covering for alice", "0302T1945", "0302T2000")
+    found = read(calendar(DAY, NIGHT, *swaps))
+    assert (who(found), found.window.shift.reviewers) == ("alice+bob+carol→bob", ("alice", "carol"))
+    assert "On call: alice 08:00–10:00, bob 10:00–12:00, alice 12:00–19:45 and carol 19:45–20:00." in page(found)
+
+
+def test_whoever_was_given_the_shift_has_it_whatever_the_calendar_says(read, tmp_path):
+    read(calendar(DAY, event("bob", "0302T1100", "0302T1500"), NIGHT))
+    job = job_of(tmp_path, f'[rota]\nical = "rota.ics"\n{PEOPLE}')
+    rota = job.config.schedule
+    part = rota.early(at("13:00")).model_copy(update={"handed_to": "carol"})
+    early = sources.collect(job, rota.window(part, at("13:00")))
+    previous = Previous(id=part.id, as_of=part.end, handed=early.window.next_shift.turns)
+    usual = sources.collect(job, rota.window(rota.due(job.now), job.now, previous))
+    assert (who(early), who(usual), errors(early), errors(usual)) == ("alice+bob→carol", "alice+bob+carol→bob", [], [])
+    assert "On call: alice 08:00–11:00, bob 11:00–13:00 and carol 13:00–20:00." in page(usual)
+
+
+def test_a_hole_in_the_next_shift_is_told_and_is_no_failure_to_read(read):
+    night = event("bob", "0302T2000", "0303T0200"), event("carol", "0303T0400", "0303T0759")
+    found = read(calendar(DAY, *night, event("Backup: alice", "0302T2000", "0303T0800")))
+    assert (who(found), errors(found)) == ("alice→bob", [])
+    said = "> - The schedule has nobody on call in the next shift: Tue 02:00–04:00.\n"
+    assert said in page(found)
+    assert said in pull_request.body(facts.record_of(found), pull_request.Links())
+
+
+def test_no_hole_is_claimed_beside_an_event_that_cannot_be_read(read):
+    found = read(calendar(DAY, event("bob", "0302T2000", "0303T0200"), event("carol", ":two", "0303T0800")))
+    assert (found.window.vacant, errors(found)) == ((), ["BadEvent: the times of “carol” cannot be read"])
+
+
+def test_a_turn_under_the_teams_own_heading_counts_before_another_role(read):
+    day, night = event("Payments - alice", "0302T0800", "0302T2000"), event("Payments - bob", "0302T2000", "0303T0800")
+    assert who(read(calendar(day, night, event("Backup: carol", "0302T1900", "0302T2000")))) == "alice→bob"
+
+
+def test_a_stranger_later_in_the_next_shift_is_no_hole(read):
+    found = read(calendar(DAY, event("bob", "0302T2000", "0303T0200"), event("On call: Kim", "0303T0200", "0303T0800")))
+    assert (found.window.vacant, errors(found)) == ((), [])
+
+
+WEEKLY = 'timezone = "Europe/Berlin"\nshifts = [{name = "week", start = "10:00", days = ["mon"]}]'
+
+
+def days(summary, first, last, *lines):
+    return event(summary, f";VALUE=DATE:2026{first}", f";VALUE=DATE:2026{last}", *lines)
+
+
+@pytest.mark.parametrize(
+    ("rota", "now", "swap", "expected"),
+    [
+        (WEEKLY, at("08:45", 7), [], "alice→bob"),
+        (WEEKLY, at("08:45", 7), [days("carol", "0304", "0305")], "alice+carol→bob"),
+        ("", at("07:45", 7), [], "alice→bob"),
+        ("", at("19:45", 6), [], "alice→alice"),
+    ],
+)
+def test_a_whole_day_changes_hands_when_the_rota_does(read, rota, now, swap, expected):
+    every_other = "RRULE:FREQ=WEEKLY;WKST=MO;INTERVAL=2;BYDAY=MO"
+    feed = calendar(days("alice", "0216", "0223", every_other), days("bob", "0223", "0302", every_other), *swap)
+    found = read(feed, rota, now)
+    assert (who(found), errors(found), found.window.vacant) == (expected, [], ())
+    assert [f"{turn.start:%a %H:%M}" for turn in found.window.shift.turns[1:]] == ["Wed 09:00", "Thu 09:00"] * len(swap)
+
+
+@pytest.mark.parametrize(
+    ("long", "short", "product", "expected"),
+    [
+        (["PRIORITY:0"], ["PRIORITY:0"], "Example", "bob+carol"),
+        (["PRIORITY:5"], ["PRIORITY:5"], "Example", "bob+carol"),
+        ([], [], "Example", "carol"),
+        (["PRIORITY:0"], ["PRIORITY:1"], "Example", "carol"),
+        (["PRIORITY:1"], ["PRIORITY:2"], "Example", "bob"),
+        (["PRIORITY:5"], ["PRIORITY:5"], "Microsoft Corporation", "carol"),
+        (["PRIORITY:high"], [], "Example", "carol"),
+    ],
+)
+def test_events_of_equal_priority_are_both_on_call(read, long, short, product, expected):
+    feed = calendar(
+        DAY, event("bob", "0302T2000", "0303T0800", *long), event("carol", "0302T2000", "0302T2300", *short)
+    )
+    assert who(read(feed.replace("Example", product))) == f"alice→{expected}"
+
+
+@pytest.mark.parametrize(
+    "summary",
+    [
+        *("Secondary: carol", "carol (backup)", "Shadow on-call - carol", "2nd line: carol, bob", "Backup / carol"),
+        *("Incident commander: carol", "Secondary on call: Kim", "Override: carol (secondary)", "备班：carol"),
+        *("On Call - carol - Payments Secondary", "carol (user) is on call for schedule: payments_backup."),
+        *("Holiday - carol", "carol OOO", "carol off duty", "carol not on call", "Urlaub: carol", "Kim: sick leave"),
+        *("Dentist - carol", "Release captain: carol", "1:1 carol / bob - career chat", "Planning"),
+    ],
+)
+def test_other_roles_and_absences_put_nobody_first_on_call(read, summary):
+    found = read(calendar(DAY, NIGHT, event(summary, "0302T1900", "0302T2000", "ATTENDEE:mailto:bob@example.com")))
+    assert (who(found), errors(found)) == ("alice→bob", [])
+
+
+@pytest.mark.parametrize(
+    "summary",
+    [
+        *("Primary: carol, Secondary: bob, alice", "Backup: bob; Primary: carol", "carol (primary) / bob (shadow)"),
+        *("carol (backup: bob)", "Holiday on call: carol", "carol covering for alice (vacation)", "Swap: carol"),
+        *("Holiday cover: carol", "Off hours - carol"),
+        *("Weekend - carol", "值班：carol", "On Call - carol - Backup service primary"),
+    ],
+)
+def test_whoever_is_first_on_call_is_found_among_other_words(read, summary):
+    found = read(calendar(DAY, NIGHT, event(summary, "0302T2000", "0302T2300")))
+    assert (who(found), errors(found)) == ("alice→carol", [])
+
+
+def test_a_feed_of_one_other_role_is_that_teams_rota_but_an_absence_is_never_a_turn(read):
+    day, night = event("Duty manager: alice", "0302T0800", "0302T2000"), event("PTO: bob", "0302T2000", "0303T0800")
+    assert who(read(calendar(day, night))) == "alice→"
 
 
 @pytest.mark.parametrize(
     ("other", "expected"),
     [
-        (event("carol", "0302T1600", "0302T2000"), "carol→bob"),
+        (event("carol", "0302T1600", "0302T2000"), "alice+carol→bob"),
         (event("Override: carol", "0301T0000", "0305T0000"), "carol→carol"),
         (event("[L2] carol", "0301T0000", "0305T0000"), "carol→carol"),
         (event("carol", "0302T0800", "0302T2000"), "alice+carol→bob"),

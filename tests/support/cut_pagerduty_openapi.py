@@ -12,7 +12,7 @@ from pathlib import Path
 
 PATHS = (
     *("/incidents", "/incidents/{id}/alerts", "/incidents/{id}/log_entries", "/incidents/{id}/notes"),
-    *("/log_entries", "/maintenance_windows"),
+    *("/log_entries", "/maintenance_windows", "/oncalls"),
 )
 # What may be included in place of a reference is a whole service or user, with hundreds of fields.
 DEEPEST = 4

@@ -90,6 +90,7 @@ class PagerDuty(Fake):
     def __init__(self, server):
         super().__init__(server)
         self.incidents, self.windows, self.events, self.faults = [], [], [], []
+        self.oncalls = []
         self.events_url = f"{self.url}/v2/enqueue"
         self.toml = f'[[incidents]]\nkind = "pagerduty"\nurl = "{self.url}"\ntoken = "pd-token"\n'
 
@@ -106,6 +107,12 @@ class PagerDuty(Fake):
         fields = {"description": description, "services": list(map(service, services)), "created_by": user(by)}
         url = f"https://acme.pagerduty.com/maintenance_windows/W{len(self.windows)}"
         self.windows.append({"type": "maintenance_window", "html_url": url, **times, **fields})
+
+    def on_call(self, name, start, end, level=1, schedule="PSCHED", policy="PPOLICY", email=EMAIL):
+        reference = {"id": schedule, "type": "schedule_reference"}
+        where = {"schedule": reference, "escalation_policy": {"id": policy, "type": "escalation_policy_reference"}}
+        times = {"start": stamp(start), "end": stamp(end)}
+        self.oncalls.append(({"user": user(name), "escalation_level": level, **where, **times}, email))
 
     def answer(self, request):
         if request.path == "/v2/enqueue":
@@ -129,7 +136,7 @@ class PagerDuty(Fake):
             "more": len(found) > offset + limit,
         }
         body = page if "limit" in allowed else {key: found}
-        self.faults += faults(API[call]["reply"], body)
+        self.faults += faults(API[call]["reply"], _as_described(body) if key == "oncalls" else body)
         return reply(body)
 
     def _incidents(self, incidents, query):
@@ -157,6 +164,19 @@ class PagerDuty(Fake):
     def _maintenance_windows(self, incidents, query):
         return [window for window in self.windows if _serves(window["services"], query)]
 
+    def _oncalls(self, incidents, query):
+        since, until = (stamp(datetime.fromisoformat(query[edge])) for edge in ("since", "until"))
+        whole = "users" in query.getlist("include[]")
+        return [
+            each | {"user": each["user"] | ({"type": "user", "email": email} if whole else {})}
+            for each, email in self.oncalls
+            if (each["start"] or "") <= until and since < (each["end"] or "9")
+            if all(
+                each[kind]["id"] in (query.getlist(f"{kind}_ids[]") or [each[kind]["id"]])
+                for kind in ("schedule", "escalation_policy")
+            )
+        ]
+
     def _enqueue(self, event):
         """A later trigger with an open key changes nothing that can be read back."""
         now, key = datetime.now(UTC), event["dedup_key"]
@@ -168,6 +188,12 @@ class PagerDuty(Fake):
             same[0].resolve(now)
         self.events.append(event)
         return reply({"status": "success", "message": "Event processed", "dedup_key": key}, 202)
+
+
+def _as_described(page):
+    """The description's types lack what its text allows: a whole user, and null for a start or an end."""
+    plain = ({k: v for k, v in each.items() if v} | {"user": user(each["user"]["summary"])} for each in page["oncalls"])
+    return page | {"oncalls": list(plain)}
 
 
 def _serves(services, query):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from handoff.document import escape
 from handoff.document.phrases import source_name, trouble, value
 from handoff.document.pull_request.changes import news, unseen
+from handoff.document.sections.frame import vacancies
 from handoff.document.templating import Raw, environment
 from handoff.domain.findings import Findings
 from handoff.domain.message import Message
@@ -150,6 +151,7 @@ def _warnings(say: Words, record: RecordHead, remarks: Sequence[Part]) -> Iterat
         yield say("pull.late", delay=say.duration(window.now - window.shift.end))
     if span := window.uncovered:
         yield say("gap.uncovered", start=clock.at(span.start), end=clock.at(span.end))
+    yield from vacancies(say, clock, window)
     if record.model_failed:
         yield say("pull.model_failed")
     yield from remarks

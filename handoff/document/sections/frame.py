@@ -8,7 +8,9 @@ from handoff.document.phrases import Phrases, source_name, trouble, value
 from handoff.domain.evidence import Gap, Topic
 from handoff.domain.plan import Plan
 from handoff.domain.prose import Prose, join, link, plain, prose
-from handoff.words.clock import long_date, weekday
+from handoff.domain.shifts import Window
+from handoff.words import Words
+from handoff.words.clock import Clock, long_date, weekday
 
 _OPTIONAL = ("rota", "runbooks", "memory", "context")
 _MOST_GAPS = 8
@@ -79,7 +81,12 @@ def gaps(say: Phrases) -> list[Prose]:
         lines[_MOST_GAPS:] = [say("gap.more", count=len(lines) - _MOST_GAPS, sources=others)]
     if span := say.window.uncovered:
         lines.append(say("gap.uncovered", start=say.at(span.start), end=say.at(span.end)))
-    return lines
+    return [*lines, *vacancies(say, say.clock, say.window)]
+
+
+def vacancies(say: Words, clock: Clock, window: Window) -> list[Prose]:
+    spans = [clock.span(*span) for span in window.vacant if span.end > window.now]
+    return [say("gap.vacant", times=say.listing(spans, most=_MOST_GAPS))] if spans else []
 
 
 def _gap(say: Phrases, same: list[Gap]) -> Prose:

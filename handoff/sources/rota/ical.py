@@ -3,22 +3,25 @@
 import re
 import warnings
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, time, timedelta
-from typing import Any, NamedTuple
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import icalendar
 import recurring_ical_events
 
+from handoff.config import Config
 from handoff.config.job import Job
-from handoff.config.rota import CalendarSettings
+from handoff.config.rota import RotaSettings
 from handoff.domain.base import Span
 from handoff.domain.errors import SourceError
 from handoff.domain.evidence import Collected
 from handoff.domain.message import Message
 from handoff.domain.shifts import Window
 from handoff.domain.text import visible
-from handoff.sources.rota.names import Directory, Naming
+from handoff.sources.rota.cover import Entry, Wording, cover
+from handoff.sources.rota.names import Directory
+from handoff.sources.rota.overlaps import first_line, holding
 from handoff.system.http import Http
 from handoff.system.textfile import decode, read_bytes
 from handoff.words import messages
@@ -27,39 +30,23 @@ MAX_CALENDAR_BYTES = 8 * 2**20
 # Wider than any zone's offset, so that floating times and whole days are found before they are placed.
 _MARGIN = timedelta(days=2)
 _TIMING = frozenset({"DTSTART", "DTEND", "DURATION", "RRULE", "RDATE", "EXDATE", "RECURRENCE-ID"})
+_WORDING = Wording("rota calendar", "trouble.unknown_person", "trouble.nobody_at.end", "trouble.nobody_at.start")
 
 
-class _Turn(NamedTuple):
-    span: Span
-    who: Naming
-
-
-def read(settings: CalendarSettings, window: Window, job: Job) -> Collected:
+def read(settings: RotaSettings, window: Window, job: Job) -> Collected:
     calendars = _parse(_unfolded(_load(settings, job)))
-    moments = {
-        window.shift.id: ("end", window.shift.end - timedelta(seconds=1)),
-        window.next_shift.id: ("start", window.next_shift.start),
-    }
-    around = Span(window.shift.end - _MARGIN, window.next_shift.start + _MARGIN)
-    turns, broken = _turns(calendars, around, Directory(job.config), ZoneInfo(job.config.timezone))
-    errors = [("BadEvent", _unreadable(broken))] if broken else []
-    engineers = {}
-    for shift, (edge, moment) in moments.items():
-        holding = _holding([turn for turn in turns if turn.span.start <= moment < turn.span.end])
-        if logins := tuple(sorted({login for turn in holding for login in turn.who.logins})):
-            engineers[shift] = logins
-        errors += [
-            ("UnknownPerson", Message.of("trouble.unknown_person", name=turn.who.called))
-            for turn in holding
-            if not turn.who.logins
-        ][:3]
-        if not holding:
-            errors.append(("NoData", Message.of(f"trouble.nobody_at.{edge}", shift=shift)))
-    gaps = (messages.gap("rota calendar", "rota", kind, message) for kind, message in errors)
-    return Collected(engineers=engineers, gaps=tuple(dict.fromkeys(gaps)))
+    around = Span(window.shift.began - _MARGIN, window.next_shift.end + _MARGIN)
+    entries, broken = _entries(calendars, around, job.config)
+    found = cover(first_line(entries), window, _WORDING, holding)
+    if not broken:
+        return found
+    # An event that could not be read may be the one that fills a hole.
+    turns = tuple(turn.model_copy(update={"vacant": False}) for turn in found.turns)
+    unread = messages.gap(_WORDING.source, "rota", "BadEvent", _unreadable(broken))
+    return Collected(turns=turns, gaps=(unread, *found.gaps))
 
 
-def _load(settings: CalendarSettings, job: Job) -> bytes:
+def _load(settings: RotaSettings, job: Job) -> bytes:
     address = re.sub(r"(?i)^webcals?://", "https://", settings.ical or "")
     if "://" not in address:
         return read_bytes(job.config.directory / address, limit=MAX_CALENDAR_BYTES)
@@ -98,9 +85,9 @@ def _parse(text: str) -> list[Any]:
         raise SourceError("BadCalendar", f"the calendar is not valid iCalendar (ValueError: {error})") from error
 
 
-def _turns(calendars: list[Any], around: Span, directory: Directory, zone: ZoneInfo) -> tuple[list[_Turn], list[str]]:
-    """The turns near the handoff, and the summaries of events that could not be read."""
-    turns, broken = [], []
+def _entries(calendars: list[Any], around: Span, config: Config) -> tuple[list[Entry], list[str]]:
+    """The events near the handoff, and the summaries of events that could not be read."""
+    directory, entries, broken = Directory(config), [], []
     for calendar in calendars:
         series: dict[object, list[Any]] = {}
         for event in calendar.walk("VEVENT"):
@@ -108,13 +95,14 @@ def _turns(calendars: list[Any], around: Span, directory: Directory, zone: ZoneI
         for events in series.values():
             try:
                 for event in _occurrences(events, calendar, around):
-                    span = Span(_instant(event.start, zone), _instant(event.end, zone))
+                    span = Span(_instant(event.start, config), _instant(event.end, config))
                     cancelled = str(event.get("STATUS", "")).upper() == "CANCELLED"
                     if span.start < around.end and span.end > around.start and not cancelled:
-                        turns.append(_Turn(span, directory.name(str(event.get("SUMMARY", "")), _attendees(event))))
+                        who = directory.name(str(event.get("SUMMARY", "")), _attendees(event))
+                        entries.append(Entry(span, who, _priority(event, calendar)))
             except (ValueError, TypeError, KeyError, AttributeError, OverflowError):  # the libraries raise all of these
                 broken.append(str(events[0].get("SUMMARY", "an event")))
-    return turns, broken
+    return entries, broken
 
 
 def _occurrences(events: list[Any], calendar: Any, around: Span) -> Iterator[Any]:
@@ -133,10 +121,11 @@ def _occurrences(events: list[Any], calendar: Any, around: Span) -> Iterator[Any
     yield from recurring_ical_events.of(alone).between(*around)
 
 
-def _instant(value: date, zone: ZoneInfo) -> datetime:
-    """Whole days and times without a zone are the team's."""
-    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
-    return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
+def _instant(value: date, config: Config) -> datetime:
+    """A time without a zone is the team's, and a whole day changes hands when the rota does."""
+    if not isinstance(value, datetime):
+        return config.schedule.first_change(value)
+    return (value if value.tzinfo else value.replace(tzinfo=ZoneInfo(config.timezone))).astimezone(UTC)
 
 
 def _attendees(event: Any) -> list[str]:
@@ -145,15 +134,11 @@ def _attendees(event: Any) -> list[str]:
     return [str(name) for attendee in coming for name in (attendee, attendee.params.get("CN")) if name]
 
 
-def _holding(turns: list[_Turn]) -> list[_Turn]:
-    """Of the events at one moment, those that say who is on call: overrides and higher layers replace the rest."""
-    turns = [turn for turn in turns if turn.who.logins or turn.who.is_turn] or turns
-    top = max((turn.who.rank for turn in turns), default=None)
-    turns = [turn for turn in turns if turn.who.rank == top]
-    spans = {turn.span for turn in turns}
-    # A turn that lies inside a longer one stands in for it.
-    outer = {a for a in spans for b in spans if a != b and a.start <= b.start and b.end <= a.end}
-    return [turn for turn in turns if turn.span not in outer]
+def _priority(event: Any, calendar: Any) -> int | None:
+    text = str(event.get("PRIORITY", ""))
+    # Outlook writes 5 on every event that nobody has ranked.
+    is_unranked = text == "5" and "microsoft" in str(calendar.get("PRODID", "")).lower()
+    return int(text) if re.fullmatch("[0-9]", text) and not is_unranked else None
 
 
 def _unreadable(broken: list[str]) -> Message:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pydantic import ValidationError
 
 from handoff.config.changes import IncidentSettings
+from handoff.config.connection import Credentials
 from handoff.config.job import Job
 from handoff.domain.base import fact_id
 from handoff.domain.changes import Incident, IncidentNote
@@ -26,9 +27,13 @@ PUBLIC_API = "https://api.pagerduty.com"
 _SOURCE = "pagerduty incidents"
 
 
-def read(settings: IncidentSettings, window: Window, job: Job) -> Collected:
+def connect(settings: Credentials, url: str | None) -> Http:
     headers = {"Accept": "application/vnd.pagerduty+json;version=2", "Authorization": f"Token token={settings.token}"}
-    with Http(settings.at(settings.url or PUBLIC_API), headers=headers) as http:
+    return Http(settings.at(url or PUBLIC_API), headers=headers)
+
+
+def read(settings: IncidentSettings, window: Window, job: Job) -> Collected:
+    with connect(settings, settings.url) as http:
         return _Reader(http, settings, window, job.config.policy.scope).read()
 
 

@@ -94,7 +94,9 @@ class MaintenanceWindow(Frozen):
     services: tuple[Reference, ...] = ()
 
 
-def each(http: Http, path: str, item: type[Item], params: Params) -> Iterator[Item]:
+def each(
+    http: Http, path: str, item: type[Item], params: Params, narrowed_by: str = "services or teams"
+) -> Iterator[Item]:
     """Every item of a list, which is under the path's last word."""
     key, offset = path.rpartition("/")[2], 0
     for _ in range(MAX_PAGES):
@@ -108,5 +110,5 @@ def each(http: Http, path: str, item: type[Item], params: Params) -> Iterator[It
     raise SourceError(
         "TooMany",
         f"only the newest {offset:,} {key.replace('_', ' ')} were read",
-        remedy="Narrow them with services or teams.",
+        remedy=f"Narrow them with {narrowed_by}.",
     )
