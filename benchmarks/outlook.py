@@ -51,7 +51,7 @@ def course(number, now):
     chance = random.Random(number)
     level, phase = chance.uniform(30, 60), chance.uniform(0, DAY)
     if number % 50 == 0:
-        return lambda t: max(20, level + (t - now) / HOUR * (80 - level) / 8) + chance.gauss(0, 0.2)
+        return lambda t: max(level / 2, 64 + (t - now) / HOUR * 2) + chance.gauss(0, 0.2)
     wave = 15 if number % 5 == 0 else 0
     return lambda t: level + wave * math.sin((t + phase) / DAY * 2 * math.pi) + chance.gauss(0, 1)
 
@@ -62,7 +62,7 @@ def cost(directory, repeats):
     rules = [rule(f"High{n}", f"{shapes[n % 3].format(f'service_{n}_load')} > 80", 300) for n in range(RULES)]
     starts = (datetime.fromtimestamp(now + 20 * 60 + hours * HOUR, UTC) for hours in (0, 12))
     shifts = "".join(f'[[shifts]]\nname = "s{n}"\nstart = "{start:%H:%M}"\n' for n, start in enumerate(starts))
-    (directory / "handoff.toml").write_text(shifts)
+    (directory / "handoff.toml").write_text(shifts + '[[prometheus]]\nurl = "${PROMETHEUS_URL}"\n')
     draft = ["draft", "--no-model"]
     with with_rules(directory / "rules", rules) as server:
         span = now - 2 * DAY, now + 20 * 60

@@ -80,7 +80,7 @@ class Asker:
                 )
                 return
             try:
-                rows = ask(" or ".join(tagged[n] for n in batch))
+                rows = ask(_union([tagged[n] for n in batch]))
             except SourceError as error:
                 if error.status not in (400, 414, 422) or next(self._refusals) > _MOST_REFUSALS:
                     raise
@@ -136,11 +136,17 @@ def _narrowed(expression: str, label_sets: Sequence[Labels]) -> str:
     return f"topk({4 * len(label_sets) + 16},{expression})"
 
 
+def _union(parts: Sequence[str]) -> str:
+    """In halves: along a chain of `or`, the store copies the first part's series once for each later part."""
+    half = len(parts) // 2
+    return f"({_union(parts[:half])} or {_union(parts[half:])})" if half else parts[0]
+
+
 def _batches(parts: Sequence[str], most: int) -> Iterator[list[int]]:
     batch: list[int] = []
     length = 0
     for position, part in enumerate(parts):
-        size = _length(part) + 4
+        size = _length(part) + _length("( or )")
         if batch and (length + size > _LONGEST_QUERY or len(batch) == most):
             yield batch
             batch, length = [], 0

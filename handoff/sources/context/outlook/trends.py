@@ -24,7 +24,7 @@ from handoff.words import messages
 
 MOST_SERIES = 300
 _CROWD = 10  # a rule with more series on the move is asked again, more strictly
-_SIFT_POINTS = 18
+_SIFT_POINTS = 12
 
 
 class _Moving(NamedTuple):
@@ -77,8 +77,10 @@ def _moving(
         for position, (rule, condition) in enumerate(rules)
         if len(found[position]) > _CROWD and fits(query := _strictly(rule, condition, inquiry, span, ahead))
     }
-    for position, labels in zip(strict, asker.instant(list(strict.values())), strict=True):
-        found[position] = labels
+    few = {n: _as_far_yesterday(rules[n][1]) for n, series in enumerate(found) if series and n not in strict}
+    answers = asker.instant([*strict.values(), *(f"topk({4 * _CROWD},{query})" for query in few.values())])
+    for position, series in zip([*strict, *few], answers, strict=True):
+        found[position] = series if position in strict else [each for each in found[position] if each not in series]
     by_rule = [
         [
             _Moving(rule, condition, labels, alert)
@@ -101,17 +103,25 @@ def _crossing(condition: Condition, span: int, ahead: int) -> str:
     return f"predict_linear({_sampled(condition, span)},{ahead}){condition.comparison[0]}{condition.threshold!r}"
 
 
+def _as_far_yesterday(condition: Condition) -> str:
+    """Most of what is on the move is daily traffic. Two values show that, and spare reading its two weeks."""
+    yesterday, lately = (f"last_over_time(({condition.measure})[5m:5m] offset {ago})" for ago in ("1d", "1h"))
+    short, past = ("<", ">") if condition.rising else (">", "<")
+    return f"({yesterday}{short}{condition.threshold!r}){past}{lately}"
+
+
 def _furthest(most: int, expression: str, condition: Condition) -> str:
     return f"{'topk' if condition.rising else 'bottomk'}({most},{expression})"
 
 
 def _strictly(rule: RuleStatus, condition: Condition, inquiry: Inquiry, span: int, ahead: int) -> str:
-    """Without series that are only noisy, are firing already, or are another team's."""
+    """Without series that are only noisy or daily, are firing already, or are another team's."""
     sampled = _sampled(condition, span)
     # Along a straight line, the standard deviation is the whole move over √12. This asks for a correlation of 0.7.
     factor = round(span / 2 / 12**0.5 / 0.7) * (1 if condition.rising else -1)
     straight = f"deriv({sampled})*{factor}>stddev_over_time({sampled})"
     expression = f"({_crossing(condition, span, ahead)} and {straight} unless ({rule.expression}\n))"
+    expression = f"({expression} unless {_as_far_yesterday(condition)})"
     known = known_labels(rule, inquiry).keys() | rule.labels.keys()
     for number, matcher in enumerate(inquiry.policy.scope):
         if matcher.name not in known and matcher.valid:
