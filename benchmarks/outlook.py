@@ -17,8 +17,8 @@ from tests.support.outlook import rule, score, with_rules
 from tests.support.remote_write import gauge, write
 from tests.support.store_proxy import StoreProxy
 
-# The forecaster's constants were chosen on seed 1, and never on these.
-SEEDS = (101, 102, 103, 104, 105)
+# The forecaster's constants were chosen on other seeds, and never on these.
+SEEDS = (201, 202, 203, 204, 205)
 MEASURES, RULES, INSTANCES = 260, 500, 4
 COLUMNS = ("measures", "fire", "foreseen", "true", "on_time")
 

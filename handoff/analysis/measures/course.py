@@ -186,14 +186,26 @@ def _paces(samples: Samples, count: int) -> list[float]:
 
 def _is_steady(stretch: Samples, line: Line, leeway: float) -> bool:
     rise = line.level - line.value(line.since)
-    if not rise > max(10 * line.noise, 1e-9 * abs(line.level)):
+    if not rise > max(15 * line.noise, 1e-9 * abs(line.level)):
         return False
     if any(abs(pace / line.pace - 1) > leeway for pace in _paces(stretch, _BLOCKS)):
         return False
     # The newest samples show first that it has stopped, or was mended a moment ago.
     misses = [value - line.value(time) for time, value in stretch]
-    usual = max(1.48 * median(map(abs, misses)), rise / 1000)
-    return all(-most <= sum(misses[-count:]) / count / usual <= 2 * most for count, most in _LAGS)
+    step = line.pace * (line.at - line.since) / len(stretch)
+    # A smooth measure, such as a prediction, may lag by a minute or two of its rise and mean nothing by it.
+    usual = max(1.48 * median(map(abs, misses)), step / 2)
+    if not all(-most <= sum(misses[-count:]) / count / usual <= 2 * most for count, most in _LAGS):
+        return False
+    return not any(_looks_stopped(misses[-count:], step, usual) for count in (6, 9))
+
+
+def _looks_stopped(misses: Sequence[float], step: float, usual: float) -> bool:
+    """Standing still fits these last samples better than the line does, and by more than a little noise."""
+    lags = [step * number for number in range(1, len(misses) + 1)]
+    whole = math.hypot(*lags)
+    seen = -sum(miss * lag for miss, lag in zip(misses, lags, strict=True)) / whole
+    return seen > max(whole / 2.5, 1.7 * usual)
 
 
 def _was_faster(earlier: Samples, line: Line) -> bool:
@@ -210,5 +222,7 @@ def _bend(stretch: Samples, line: Line, lead: float) -> float:
     doubt = math.hypot(first.noise, second.noise) * math.sqrt(12 / half) / (length / 2)
     # How far a parabola through the same samples is from the line on arrival, as a time.
     apart = abs(change) / length * ((length / 2 + lead) ** 2 - length**2 / 12) / line.pace
+    if apart < 5 * MINUTE:
+        return 0
     errors = change / max(doubt, line.pace / 1e9)
     return errors if apart >= max(20 * MINUTE, lead / 4) else min(max(errors, 1 - _CLEAR), 0)
