@@ -25,7 +25,7 @@ COLUMNS = ("measures", "fire", "foreseen", "true", "on_time")
 WITHOUT_OUTLOOK = """
 from handoff.cli import main
 from handoff.sources.context import QUESTIONS
-del QUESTIONS["the outlook"]
+del QUESTIONS["outlook"]
 raise SystemExit(main())
 """
 
