@@ -128,6 +128,15 @@ def from_another_repository(runner, gitea, now):
     yield "merged", runner.run(repo, checkout, "pull_request", closed(repo, branch)) | {"comments": repo.comments(1)}
 
 
+def from_the_actions_tab(runner, gitea, now):
+    repo = gitea.repository()
+    checkout = repo.clone(runner.place / "early")
+    init(checkout, now, "--action", ACTION)
+    push(repo, checkout)
+    early = runner.run(repo, checkout, "workflow_dispatch", {"inputs": {"command": "run", "shift": "", "to": "Bob"}})
+    yield "early", early | {"pulls": repo.pulls()}
+
+
 def in_a_copy(runner, gitea, prometheus, now):
     repo = gitea.repository()
     checkout = runner.wheels.pin(copy_project(repo.clone(runner.place / "copy")))
@@ -162,7 +171,10 @@ def rehearse(place):
         times = {"startsAt": ago(1).isoformat(), "endsAt": ago(-2).isoformat()}
         alertmanager.post("alerts", [{"labels": {"alertname": "LedgerDown", "severity": "critical"}, **times}])
         runner = Runner(place, {"PROMETHEUS_URL": prometheus.url, "ALERTMANAGER_URL": alertmanager.url})
-        return dict(from_another_repository(runner, gitea, now)) | dict(in_a_copy(runner, gitea, prometheus, now))
+        early = dict(from_the_actions_tab(runner, gitea, now))
+        return (
+            early | dict(from_another_repository(runner, gitea, now)) | dict(in_a_copy(runner, gitea, prometheus, now))
+        )
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -47,6 +48,16 @@ def test_the_scheduled_workflow_opens_a_pull_request_through_the_action_of_anoth
         "degraded": "false",
     }
     assert expected.items() <= run["outputs"].items()
+
+
+def test_a_name_in_the_actions_tab_hands_over_now(seen):
+    run = seen["early"]
+    assert run["code"] == 0, run["log"]
+    (pull,) = run["pulls"]
+
+    assert re.fullmatch(r"handoff/[0-9-]{10}-day-[0-9]{4}", pull["head"]["ref"])
+    assert [user["login"] for user in pull["requested_reviewers"]] == ["alice"]
+    assert "bob took over" in pull["body"]
 
 
 def test_a_merge_posts_the_edit_record(seen):

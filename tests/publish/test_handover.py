@@ -45,9 +45,8 @@ def test_it_covers_the_shift_so_far_and_looks_ahead_over_the_rest(team):
     assert team("verify", EARLY, at="13:05").code == 0
 
 
-@pytest.mark.parametrize("forge", ["github", "local"])
-def test_a_retry_opens_no_second_pull_request(request, team_on, forge):
-    team = team_on(request.getfixturevalue(forge))
+def test_a_retry_opens_no_second_pull_request(any_team):
+    team = any_team
     team.run("--to", "bob", at="13:00:20")
 
     again = [team.run("--to", name, at=at) for name, at in [("bob", "13:00:50"), ("@Bob", "13:01"), ("bob", "17:00")]]
@@ -93,6 +92,16 @@ def test_a_shift_can_change_hands_several_times_and_back(at_home):
     ]
     assert window(at_home, usual)["shift"]["engineers"] == ["alice", "carol", "dan", "erin"]
     assert at_home.open_forge().find(BRANCH).reviewers == ("carol", "erin")
+
+
+def test_a_note_and_an_ack_on_the_early_handoff_reach_the_shifts_own(team):
+    team.run("--to", "bob", at="13:00")
+    team.forge.comment(1, "/note The vendor calls back at 21:00")
+    team.forge.comment(1, "/ack", by="bob")
+
+    usual = page(team, team.run())
+
+    assert all(words in usual for words in ("The vendor calls back at 21:00", "bob accepted"))
 
 
 def test_closing_the_pull_request_undoes_the_handover(team):
@@ -174,6 +183,17 @@ def test_memory_and_every_command_that_looks_back_put_it_before_its_shifts_own(a
     assert (ask("show")["shift"], ask("show", EARLY)["shift"]) == (SHIFT, EARLY)
     stats = ask("stats")
     assert (stats["handoffs"], stats["missed"], [load["shifts"] for load in stats["load"]]) == (2, [], [1])
+
+
+def test_the_order_of_a_shifts_handoffs_outlasts_its_name(at_home):
+    for args, at in ((["--to", "carol"], "09:00"), (["--to", "dan"], "13:00"), ([], "19:30")):
+        at_home.forge.merge(at_home.run(*args, at=at).json["branch"])
+    config = at_home.directory / "handoff.toml"
+    config.write_text(config.read_text().replace('name = "day"', 'name = "light"'))
+
+    handoffs = at_home("log", "--json").json["handoffs"]
+
+    assert [each["shift"] for each in handoffs] == [SHIFT, EARLY, f"{SHIFT}-0900"]
 
 
 def test_an_early_handoff_does_not_excuse_a_shift_from_its_own(at_home):
