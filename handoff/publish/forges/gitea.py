@@ -110,7 +110,8 @@ class Gitea(Hosted):
         oldest = self._best(self.pulls("open", 1), branch)
         if oldest is None or int(oldest.id) >= int(pull.id):
             return pull
-        self._call(object, "PATCH", f"{self._root}/pulls/{pull.id}", body={"state": "closed", "title": "Duplicate"})
+        closed = {"state": "closed", "title": f"{title} → #{oldest.id}"}
+        self._call(object, "PATCH", f"{self._root}/pulls/{pull.id}", body=closed)
         raise ForgeError("Duplicate", "another run opened the pull request first", passing=True)
 
     def _comments(self, pull: Pull) -> Iterable[replies.IssueComment]:
