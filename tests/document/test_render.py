@@ -167,7 +167,7 @@ def test_firing_time_after_the_shift_is_not_counted_in_it():
 def test_an_empty_store_is_not_said_to_be_unreadable():
     page = text(gaps=[Gap(source="prometheus", topic="history", error="NoData: the store holds no samples")])
 
-    assert "> - Prometheus has no data, so this may miss alerts that resolved." in page
+    assert "> - Prometheus has no data, so this may miss alerts that resolved: " in page
 
 
 def test_the_footer_does_not_call_a_named_server_read_when_its_budgets_were_not():

@@ -11,6 +11,9 @@ from pathlib import Path
 from mcp import Client
 from pydantic import BaseModel
 
+from handoff.domain.message import Message
+from handoff.words.messages import worded
+
 DATA = Path(__file__).parents[1] / "data/release"
 ONCALL = DATA / "oncall"
 SHIFTS = sorted(ONCALL.glob("handoffs/.records/*.json"))
@@ -30,6 +33,8 @@ def expected_of(record):
 
 def spelled_out(value, like=None):
     """Plain data with every default. Of a type's fields, only those that `like` has: later ones are no change."""
+    if isinstance(value, Message) or (value is None and like == ""):  # the release had the sentence, or an empty one
+        return worded(value)
     if isinstance(value, BaseModel) or hasattr(value, "_fields"):
         names = like or dict.fromkeys(getattr(value, "_fields", None) or type(value).model_fields)
         return {name: spelled_out(getattr(value, name), names[name]) for name in names}
