@@ -1,6 +1,7 @@
 """Evidence in, findings out. Pure: the same evidence always gives the same findings."""
 
 from handoff.analysis import budgets, character, outlook, problems
+from handoff.analysis.alerts.places import with_places
 from handoff.analysis.alerts.subjects import Namer
 from handoff.analysis.alerts.survey import Survey
 from handoff.analysis.inquiry import inquiries
@@ -20,7 +21,7 @@ def analyse(evidence: Evidence, survey: Survey | None = None) -> Findings:
     """`survey` is that of the same evidence before the second read."""
     survey = survey.of(evidence) if survey else Survey(evidence)
     namer = Namer(evidence)
-    alerts = tuple(map(namer.located, outlook.with_readings(survey)))
+    alerts = with_places(map(namer.located, outlook.with_readings(survey)), evidence.policy)
     clusters = _clusters(survey, alerts)
     deploys = Deploys(recent_deploys(evidence), evidence.policy, clusters)
     correlations = deploys.correlate(alerts)

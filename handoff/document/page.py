@@ -60,6 +60,8 @@ class Page:
         self.more_to_watch = len(told) - len(self.watch)
         self.blankets = [watch.broad_silence(say, each) for each in self.findings.broad_silences[: max(3, room // 4)]]
         self.deploys = deploys.lines(say, min(room, 12))
+        # What teams' `alerts` blocks print from these now stands in the blocks `pages` and `others`.
+        self.unchanged = self.timings = self.notes = list[Row]()
         self.timeline = timeline(say, plan.pieces) if room >= 40 else None
 
     def say(self, entry: str, count: int | None = None) -> Prose:
@@ -96,20 +98,11 @@ class Page:
         return also_firing.lines(self._say, [p for p in self._untold if p.rank != "background"], min(self._room, 8))
 
     @cached_property
-    def unchanged(self) -> list[Row]:
+    def known(self) -> list[Row]:
         """The open problems in the background."""
         background, most = [p for p in self._untold if p.rank == "background"], min(self._room, 8)
         known = also_firing.known(self._say, [p for p in background if not p.info], "also.known", most)
         return [*known, *also_firing.known(self._say, [p for p in background if p.info], "also.info", min(most, 3))]
-
-    @property
-    def timings(self) -> list[Row]:
-        """With `notes`: the problems that get a line, for a template that prints them below the alerts."""
-        return [*self.pages, *self.resolved]
-
-    @property
-    def notes(self) -> list[Row]:
-        return self.also_firing
 
     # Silences
 

@@ -13,6 +13,10 @@ from handoff.domain.base import Frozen, Instant, fact_id
 LEAD_UP = timedelta(hours=1)
 
 Outcome = Literal["deployed", "rollback", "failed"]
+_REHEARSAL = re.compile(
+    r"(?i)(?<![a-z])(?:dev(?:elop(?:ment)?)?|test(?:ing)?|qa|uat|stag(?:e|ing)|stg|(?:pre|non)[-_ ]?prod(?:uction)?"
+    r"|preview|review|sandbox|github-pages)(?![a-z])"
+)
 
 
 class Deploy(Frozen):
@@ -31,6 +35,11 @@ class Deploy(Frozen):
     @property
     def kind(self) -> Outcome | Literal["again"]:
         return "again" if self.same_version and self.outcome == "deployed" else self.outcome
+
+
+def is_rehearsal(environment: str) -> bool:
+    """Its name says that it is not production."""
+    return _REHEARSAL.search(environment) is not None
 
 
 def told_apart(deploys: Iterable[Deploy]) -> Iterator[Deploy]:

@@ -92,8 +92,9 @@ class Alert(Frozen):
 
     @property
     def info(self) -> bool:
-        """Its severity says that nobody need act."""
-        return not self.critical and self.severity.casefold() in INFO_SEVERITIES
+        """Its severity says that nobody need act. `none` says so only of an alert that pages nobody."""
+        severity = self.severity.casefold()
+        return not self.critical and severity in INFO_SEVERITIES and not (severity == "none" and self.pages)
 
     @property
     def began(self) -> datetime:
@@ -179,6 +180,7 @@ class Change(Frozen):
     relation: Relation
     minutes: int = 0
     at: Instant | None = None  # when that earlier episode began
+    alert: str = ""  # the name of the alert that this is said of, where it is not true of the problem as a whole
 
 
 class Paged(Frozen):
@@ -241,7 +243,8 @@ class Problem(Frozen):
     began: Instant | None = None  # its latest unbroken stretch
     began_known: bool = True  # False: then or earlier
     ended: Instant | None = None
-    times: int = 1  # how often it went from nothing firing to something
+    lead_began: Instant | None = None  # the same for the leading alert's name
+    times: int = 1  # how often that name went from nothing firing to something
     critical_since: Instant | None = None  # None: no critical alert is firing
     worse_since: Instant | None = None
     habit: Habit = Habit()
@@ -293,7 +296,8 @@ class Problem(Frozen):
     def is_past_rollback(self) -> bool:
         """Its last deploy was a rollback, and it is still open."""
         last = self.changes[-1] if self.changes and self.open else None
-        return last is not None and last.relation == "went_on_after" and last.deploy.outcome == "rollback"
+        is_open = last is not None and (not last.alert or last.alert in self.firing_names)
+        return is_open and last is not None and (last.relation, last.deploy.outcome) == ("went_on_after", "rollback")
 
     @property
     def will_page(self) -> Forecast | None:

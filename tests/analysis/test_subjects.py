@@ -76,7 +76,16 @@ def test_on_kubernetes_the_subject_is_what_a_person_would_name_and_never_the_exp
         ("BudgetBurn sloth_service=checkout sloth_slo=availability", "service checkout", ""),
         ("BackupMissing job=pushgateway instance=gw:9091 exported_job=backup", "service backup", ""),
         ("Restarting service=checkout pod=checkout-51a0", "service checkout", "checkout-51a0"),
+        ("RaidDegraded job=aws-fleet instance=db7:9100", "host db7", ""),
+        ("OutOfMemory job=docker instance=h1:8080 name=grafana", "workload grafana", ""),
+        ("Errors job=billing/api", "service billing/api", ""),
+        ("Errors k8s.namespace.name=shop k8s.deployment.name=cart", "workload shop/cart", ""),
+        ("Errors destination_workload=api destination_workload_namespace=shop", "workload shop/api", ""),
+        ("Errors destination_workload=unknown destination_service_name=pay", "service pay", ""),
+        ("DatasourceError rulename=Logins grafana_folder=Auth", "resource Logins", ""),
+        ("CertExpiring name=shop-tls namespace=shop", "resource shop/shop-tls", ""),
         ("SomethingOdd", "", ""),
+        ("SomethingOdd severity=warning shard=7", "", "shard=7"),
     ],
 )
 def test_on_hosts_and_services_instances_are_places_within_a_subject(alert, expected, place):
@@ -107,3 +116,11 @@ def test_the_config_chooses_the_cluster_and_overrides_the_subject():
         "acme",
     )
     assert located("Slow cluster=a service=api", policy=policy).subject == ("a", "", "service", "api")
+
+
+def test_alerts_that_would_read_the_same_are_placed_by_the_label_that_differs():
+    ports = [
+        series("PortDown", "10:00-", job="snmp", instance="sw1", vendor="acme", ifName=port) for port in ("a", "b")
+    ]
+
+    assert [alert.place for alert in findings(*ports).alerts] == ["ifName=a", "ifName=b"]

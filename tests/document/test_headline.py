@@ -64,7 +64,7 @@ def test_what_burns_comes_before_what_will_page_and_what_may_return():
         (
             [series("A", OLD)],
             {"silences": [silence('alertname="A"', at("23:00", 5))]},
-            "1 known problem is firing without paging, and no silence ends next shift.",
+            "Only 1 known problem is open, and no silence ends next shift.",
         ),
         (
             [series("Chatter", "19:00-", severity="info"), series("Blip", "10:00-10:05", severity="info")],

@@ -14,22 +14,31 @@ from handoff.domain.subjects import Subject
 _VOLUMES = ("persistentvolumeclaim", "persistentvolume")
 _WORKLOADS = (
     *("deployment", "statefulset", "daemonset", "rollout", "workload", "destination_workload"),
-    *("horizontalpodautoscaler", "poddisruptionbudget", "k8s_deployment_name"),
+    *("horizontalpodautoscaler", "poddisruptionbudget", "k8s_deployment_name", "k8s_statefulset_name"),
 )
 _QUEUES = ("queue", "queue_name", "consumergroup", "consumer_group", "topic", "subscription_id")
 _SERVICES = (
-    *("exported_service", "sloth_service", "service", "service_name", "service.name", "destination_service_name"),
+    *("exported_service", "sloth_service", "service", "service_name", "destination_service_name"),
+    "destination_service",
     *("app", "application", "app_kubernetes_io_name", "exported_job"),
+)
+_NAMESPACES = (
+    *("destination_workload_namespace", "destination_service_namespace", "exported_namespace", "dest_namespace"),
+    *("namespace", "kubernetes_namespace", "k8s_namespace_name", "service_namespace"),
 )
 _NODES = ("node", "nodename", "node_name", "kubernetes_node", "k8s_node_name")
 _HOSTS = ("hostname", "host", "instance")
 
 # Values of `job` and `service` that say who measured.
-_OF_HOSTS = re.compile(r"(?i)(?:node|windows|wmi)[-_]?exporter|^(?:nodes?|hosts?|linux|windows|telegraf)$")
+_OF_HOSTS = re.compile(
+    r"(?i)(?:node|windows|wmi)[-_]?exporter"
+    r"|^(?:nodes?|hosts?|linux|windows|telegraf|servers|vms|ec2|gce|icmp|ping)$"
+)
 _OF_THE_CLUSTER = re.compile(r"(?i)kube[-_]state[-_]metrics|pushgateway")  # not even their address is the subject's
-_OF_NODES = re.compile(r"(?i)kubelet|cadvisor|^kubernetes[-_]nodes")
+_OF_NODES = re.compile(r"(?i)kubelet|cadvisor|^kubernetes[-_]nodes|^docker$")
 _OF_ENDPOINTS = re.compile(r"(?i)blackbox|^probe\b")
 _OF_ANYTHING = re.compile(r"(?i)exporters?\b|^kubernetes[-_](?:pods|service)|^federat|^snmp|otel[-_]collector")
+_HOST_EXPORTER_PORTS = (":9100", ":9182")
 _EXPORTED_SERVICE = re.compile(r"(?i)(?:.*prometheus[-_])?(.+?)[-_]exporters?")
 
 _ABOUT_A_HOST = re.compile(r"(?:Node|Host)(?![a-z]|JS)")
@@ -56,6 +65,11 @@ def is_exporter(value: str) -> bool:
 def measures_hosts(labels: Labels) -> bool:
     """The series come from a program that runs once on every node."""
     return any(kind.search(_measurer(labels)) for kind in (_OF_HOSTS, _OF_NODES))
+
+
+def measures_a_service(labels: Labels) -> bool:
+    """The series come from the exporter of one program, such as PostgreSQL's."""
+    return bool(_EXPORTED_SERVICE.fullmatch(_measurer(labels))) and not measures_hosts(labels)
 
 
 def named_service(labels: Labels) -> str:
@@ -96,8 +110,11 @@ class _Labelled:
     """One label set, with what belongs to the exporter set aside."""
 
     def __init__(self, labels: Labels, namer: Namer) -> None:
-        self._labels, self._topology, self._overrides = labels, namer.topology, namer.policy.subject_labels
         self._cluster = namer.policy.cluster_of(labels)
+        self._override = next(((name, labels[name]) for name in namer.policy.subject_labels if labels.get(name)), None)
+        # OpenTelemetry writes dots, and Istio writes "unknown" for none.
+        labels = {name.replace(".", "_"): value for name, value in labels.items() if value != "unknown"}
+        self._labels, self._topology = labels, namer.topology
         self._measurer = _measurer(labels)
         pod = _first(labels, ("pod", "pod_name", "kubernetes_pod_name", "k8s_pod_name"))
         # Scraping adds the exporter's own pod to every series that has none. An alert on that very pod says so.
@@ -107,9 +124,9 @@ class _Labelled:
             and not _ABOUT_A_POD.search(labels.get("alertname", ""))
         )
         self.pod = labels.get("exported_pod") or ("" if is_theirs else pod)
-        self.namespace = _first(
-            labels, ("exported_namespace", "dest_namespace", "namespace", "kubernetes_namespace", "k8s_namespace_name")
-        )
+        # The job of a PodMonitor, and of an OpenTelemetry service, is namespace/name.
+        job = "" if self._measurer else labels.get("job", "")
+        self.namespace = _first(labels, _NAMESPACES) or job.rpartition("/")[0]
         self.is_scraped_elsewhere = any(kind.search(self._measurer) for kind in (_OF_THE_CLUSTER, _OF_NODES))
 
     def subject(self) -> Subject:
@@ -130,7 +147,9 @@ class _Labelled:
     def _candidates(self) -> Iterator[tuple[str, str]]:
         """Kinds and names, most specific first."""
         labels = self._labels
-        yield from ((label, labels.get(label, "")) for label in self._overrides)
+        if self._override:
+            yield self._override
+        yield "resource", labels.get("rulename", "")  # Grafana's DatasourceError and DatasourceNoData
         yield "volume", _first(labels, _VOLUMES)
         if self._is_about_a_host():
             yield self._machine()
@@ -149,11 +168,14 @@ class _Labelled:
             yield self._owner()
         yield "service", named_service(labels) or _first(labels, ("ingress", "slo"))
         if not self._measurer:
-            yield "service", labels.get("job", "").rpartition("/")[2]  # a PodMonitor's job is namespace/name
+            yield "service", labels.get("job", "").rpartition("/")[2]
         elif not measures_hosts(labels) and (exported := _EXPORTED_SERVICE.fullmatch(self._measurer)):
             # On a host, the exporter runs beside what it measures. In a pod, its address says nothing.
             yield "service", exported[1] if self.namespace or not self.machine() else ""
+        if _OF_NODES.search(self._measurer) and not self.namespace:
+            yield "workload", labels.get("name", "")  # a Docker container
         yield self._machine()
+        yield "resource", labels.get("name", "")
         if not self._measurer or _OF_THE_CLUSTER.search(self._measurer):
             yield "namespace", self.namespace
 
@@ -195,7 +217,10 @@ def _sort_of_exporter(value: str) -> re.Pattern[str] | None:
 
 def _measurer(labels: Labels) -> str:
     """The exporter, where the labels name one."""
-    return next((value for name in ("job", "service") if is_exporter(value := labels.get(name, ""))), "")
+    named = next((value for name in ("job", "service") if is_exporter(value := labels.get(name, ""))), "")
+    # A job is often named for how its targets were discovered. Then only the port tells what answered.
+    is_on_a_host = labels.get("instance", "").endswith(_HOST_EXPORTER_PORTS) and not labels.get("pod")
+    return named or ("node-exporter" if is_on_a_host else "")
 
 
 def _first(labels: Labels, names: tuple[str, ...]) -> str:

@@ -18,6 +18,8 @@ _SLACK = timedelta(hours=1)
 # Labels whose value says what, outside the system, an alert is about.
 _TELLING = ("provider", "vendor", "upstream", "dependency", "partner", "customer", "tenant", "database", "datname")
 _SLO_LABELS = ("slo", "sloth_id", "sloth_slo", "sloth_service")
+# Names that a title may hold without meaning the subject. So may any of three letters, such as `api`.
+_COMMON = ("backend", "data", "database", "default", "frontend", "host", "node", "server", "service", "worker")
 _MOST_ALERTS = 50
 
 
@@ -106,7 +108,7 @@ def _names(title: str, problem: Problem) -> bool:
         yield from (alert.labels.get(name, "") for alert in problem.alerts[:_MOST_ALERTS] for name in _TELLING)
 
     text = title.casefold()
-    named = (word for word in map(str.casefold, words()) if len(word) > 2 and word in text)
+    named = (word for word in map(str.casefold, words()) if len(word) > 3 and word not in _COMMON and word in text)
     return any(re.search(rf"(?<![a-z0-9-]){re.escape(word)}(?![a-z0-9]|-[a-z0-9])", text) for word in named)
 
 

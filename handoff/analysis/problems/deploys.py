@@ -12,7 +12,7 @@ from typing import Literal
 from handoff.analysis.alerts.subjects import is_exporter
 from handoff.analysis.problems.stretches import Stretch
 from handoff.domain.base import Labels, fact_id
-from handoff.domain.changes import LEAD_UP, Deploy
+from handoff.domain.changes import LEAD_UP, Deploy, is_rehearsal
 from handoff.domain.evidence import Evidence, Policy
 from handoff.domain.findings import Alert, Change, Correlation, Relation
 from handoff.domain.subjects import Subject
@@ -112,6 +112,8 @@ class Deploys:
         ours, theirs = (set(re.findall(r"[^\W_]+", name)) for name in (cluster, environment))
         if not ours or not theirs or ours == theirs:
             return True
+        if is_rehearsal(environment) != is_rehearsal(cluster):
+            return False
         if environment in self._clusters or cluster in self._environments:
             return False
         # `prod` may be `prod-eu`, and `production` may be anything. `prod-us` is not `prod-eu`.

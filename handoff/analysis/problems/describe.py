@@ -3,17 +3,20 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from operator import itemgetter
 
 from handoff.analysis.alerts.survey import Survey
 from handoff.analysis.problems.deploys import changes
-from handoff.analysis.problems.groups import Clues, Group
+from handoff.analysis.problems.groups import PAUSE, Clues, Group
 from handoff.analysis.problems.nodes import says_node_is_gone
 from handoff.analysis.problems.pages import Pages
 from handoff.analysis.problems.stretches import Stretch, stretches
 from handoff.domain.alertmanager import Silence
 from handoff.domain.base import fact_id
-from handoff.domain.findings import STATES_BY_URGENCY, Alert, Course, Findings, Forecast, Part, Problem
+from handoff.domain.findings import STATES_BY_URGENCY, Alert, Change, Course, Findings, Forecast, Part, Problem
 from handoff.domain.subjects import Subject
+
+_MOST_NAMES = 20
 
 
 class Describer:
@@ -27,7 +30,7 @@ class Describer:
 
     def problem(self, group: Group) -> Problem:
         """Its rank is left to `ranking`, which also knows its incidents and budgets."""
-        alerts = sorted(group.alerts, key=lambda alert: _urgency(alert, group))
+        alerts = sorted(group.alerts, key=lambda alert: _urgency(alert, group, self._window.since))
         # An `info` alert neither keeps a problem open nor dates it.
         weighty = [alert for alert in alerts if not alert.info] or alerts
         firing = [alert for alert in weighty if alert.firing]
@@ -37,9 +40,8 @@ class Describer:
         behind = self._behind(critical, alerts)
         course, worse = self._course(latest, firing or weighty, weighty, behind is not None)
         own = [alert for alert in alerts if group.tie == "subject" or alert.subject.identity == group.subject.identity]
-        deploys = {deploy.id: deploy for alert in own for deploy in self._clues.deploys.of(alert)}
-        in_order = sorted(deploys.values(), key=lambda deploy: (deploy.deployed_at, deploy.id))
-        found, version_before = changes(in_order, spans, worse) if in_order else ((), None)
+        found, version_before = self._changes([alert for alert in own if not alert.info] or own, latest, worse)
+        leading = [alert for alert in own or weighty if alert.name == alerts[0].name] or alerts[:1]
         forecasts = {forecast.id: forecast for alert in alerts for forecast in self._forecasts.get(alert.id, ())}
         return Problem(
             id=group.id or _id(group, alerts),
@@ -53,7 +55,8 @@ class Describer:
             began=latest.began,
             began_known=latest.known,
             ended=latest.ended,
-            times=len(stretches(weighty, self._window.as_of, timedelta())),
+            lead_began=stretches(leading, self._window.as_of)[-1].began,
+            times=len(stretches(leading, self._window.as_of, timedelta())),
             critical_since=stretches(critical, self._window.as_of)[-1].fired if critical else None,
             worse_since=worse,
             habit=self._clues.week.habit(alerts[0]),
@@ -73,6 +76,33 @@ class Describer:
             spans[-1] = Stretch(group.began, fired, spans[-1].ended, True)
         return spans
 
+    def _changes(
+        self, alerts: Sequence[Alert], whole: Stretch, worse: datetime | None
+    ) -> tuple[tuple[Change, ...], str | None]:
+        """Deploys are held against one alert name, or a warning that fires all day would make rollbacks look futile."""
+        deploys = {deploy.id: deploy for alert in alerts for deploy in self._clues.deploys.of(alert)}
+        if not deploys:
+            return (), None
+        in_order = sorted(deploys.values(), key=lambda deploy: (deploy.deployed_at, deploy.id))
+        by_name: dict[str, list[Alert]] = defaultdict(list)
+        for alert in alerts:
+            by_name[alert.name].append(alert)
+        is_critical = any(alert.firing and alert.critical for alert in alerts)
+        tried = []
+        for name, named in list(by_name.items())[:_MOST_NAMES]:
+            spans = stretches(named, self._window.as_of)
+            last = spans[-1]
+            found, version = changes(in_order, spans, worse if worse and worse > last.began else None)
+            followed = any(change.relation in ("began_after", "worse_after") for change in found)
+            is_telling = followed and not (is_critical and last.ended)
+            urgent = any(alert.firing and alert.critical for alert in named)
+            if abs(last.began - whole.began) > PAUSE or (last.ended is None) != (whole.ended is None):
+                found = tuple(change.model_copy(update={"alert": name}) for change in found)
+            tried.append(((not is_telling, not found, not urgent, last.ended is not None, last.began), found, version))
+        _, found, version = min(tried, key=itemgetter(0))
+        # A late run has read no deploy from after the shift, so it cannot know what has been tried.
+        return found, None if self._window.late else version
+
     def _holding(self, alert: Alert) -> list[Silence]:
         held = alert.suppressed_by if alert.state == "silenced" else ()
         return [self._silences[id] for id in held if id in self._silences]
@@ -85,6 +115,11 @@ class Describer:
             if latest is None:
                 continue
             then = [a for a in alerts if a.subject == alert.subject and _fired_at(a, latest.starts_at)]
+            then = [
+                other
+                for other in then
+                if all(m.matches(other.labels) for m in latest.matchers if m.name in alert.labels)
+            ]
             if then and alert.episodes[-1].start > latest.starts_at and not any(other.critical for other in then):
                 return latest
         return None
@@ -114,7 +149,7 @@ def _fired_at(alert: Alert, instant: datetime) -> bool:
     return any(e.start <= instant and (e.end is None or instant < e.end) for e in alert.episodes)
 
 
-def _urgency(alert: Alert, group: Group) -> tuple[object, ...]:
+def _urgency(alert: Alert, group: Group, since: datetime) -> tuple[object, ...]:
     """What has not recovered comes first, and of that, what is about the problem's own subject."""
     is_own = alert.subject.identity == group.subject.identity
     return (
@@ -125,6 +160,7 @@ def _urgency(alert: Alert, group: Group) -> tuple[object, ...]:
         not alert.critical,
         alert.pages is False,
         STATES_BY_URGENCY.index(alert.state),
+        alert.episodes[-1].start < since,
         alert.began,
         alert.name,
         alert.id,

@@ -36,7 +36,11 @@ class Guide:
         others: dict[str, Action] = {}
         for subject in problem.subjects if self._by_subject else ():
             for note in self._by_subject.get(subject.identity, ()):
-                own.setdefault(note.id, _quoted(note, about=None if subject == problem.subject else subject))
+                # "Harmless, ignore it" was said of one alert, and must not be read as said of another.
+                other = note.alerts[0] if note.alerts and set(note.alerts).isdisjoint(problem.names) else ""
+                own.setdefault(
+                    note.id, _quoted(note, about=None if subject == problem.subject else subject, alert=other)
+                )
         for alert in problem.alerts if self._by_name else ():
             for note in self._by_name.get(alert.name, ()):
                 if not note.subjects:
@@ -47,7 +51,10 @@ class Guide:
         def newest_first(found: Mapping[str, Action]) -> list[Action]:
             return [found[note_id] for note_id in sorted(found, key=self._age.__getitem__)]
 
-        return [*newest_first(own), *newest_first({id: found for id, found in others.items() if id not in own})]
+        # After the newest word, notes on the many subjects of a burst must not crowd out those on its first.
+        ours = newest_first(own)
+        ours[1:] = sorted(ours[1:], key=lambda action: action.about is not None)
+        return [*ours, *newest_first({id: found for id, found in others.items() if id not in own})]
 
     def _standing(self, problem: Problem) -> Iterator[Action]:
         """For the first alert that has a runbook or an action, and for one more that is urgent."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
 
-from handoff.analysis.alerts.subjects import measures_hosts
+from handoff.analysis.alerts.subjects import measures_a_service, measures_hosts
 from handoff.analysis.problems.groups import PAUSE, Clues, Group
 from handoff.analysis.problems.stretches import Timetable, stretches
 from handoff.domain.findings import Alert
@@ -23,6 +23,7 @@ _GONE = re.compile(
     r"\b(?:down|dead|not ?ready|unready|unreachable|unavailable|offline|lost"
     r"|not responding|unresponsive|target missing)\b"
 )
+_MACHINE = re.compile(r"\b(?:host|instance|kubelet|machine|node|ping|server|target|vm)s?\b")
 _GONE_IN_CHINESE = re.compile("宕机|失联|离线|不可达")
 # With one of these, it is a part of the host that is down.
 _PARTS = ("device", "interface", "master", "mountpoint", "name", "unit")
@@ -43,7 +44,8 @@ class Outage:
 
 
 def says_node_is_gone(alert: Alert) -> bool:
-    return alert.subject.family == "node" and _is_gone(alert.name) and not any(part in alert.labels for part in _PARTS)
+    is_of_the_whole = not any(part in alert.labels for part in _PARTS) and not measures_a_service(alert.labels)
+    return alert.subject.family == "node" and _is_gone(alert.name) and is_of_the_whole
 
 
 def node_failures(alerts: Sequence[Alert], clues: Clues) -> list[Group]:
@@ -123,4 +125,6 @@ def _is_worth_telling(group: Group) -> bool:
 
 @lru_cache(maxsize=1024)
 def _is_gone(name: str) -> bool:
-    return bool(_GONE.search(" ".join(_WORD.findall(name)).lower()) or _GONE_IN_CHINESE.search(name))
+    """`InstanceDown`, but not `SSHDown`."""
+    words = " ".join(_WORD.findall(name)).lower()
+    return bool((_GONE.search(words) and _MACHINE.search(words)) or _GONE_IN_CHINESE.search(name))

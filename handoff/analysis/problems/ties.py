@@ -17,6 +17,7 @@ from handoff.domain.findings import Alert
 from handoff.domain.subjects import Subject
 
 _NEAR = timedelta(minutes=15)
+_AFTERMATH = timedelta(hours=1)  # a subject can be short of a pod for days, and have other troubles meanwhile
 _MOST_TRIED = 50  # of the alerts that one subject has in events
 
 
@@ -76,6 +77,8 @@ def _follows(alert: Alert, member: Alert, event: Group, clues: Clues) -> bool:
     if member.subject.identity == event.subject.identity:  # its deploy may be what the event began with
         return held_at(member, alert.began, _NEAR) and not clues.week.is_chronic(alert)
     if event.began and alert.began < event.began - PAUSE and alert.name != member.name:
+        return False
+    if alert.began > member.began + _AFTERMATH and alert.name != member.name:
         return False
     deploy = clues.deploys.before(alert)
     is_explained = deploy is not None and (event.tie == "burst" or deploy.deployed_at > member.began)

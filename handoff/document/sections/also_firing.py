@@ -77,5 +77,7 @@ def _on_many(say: Phrases, alike: Sequence[Problem]) -> Prose:
 
 def _known(say: Phrases, problem: Problem) -> Prose:
     entry = say("also.known_entry", alerts=say.alerts_on(problem), age=watch.age(say, problem))
+    if any(alert.paging for alert in problem.alerts):  # only `info` pages from the background
+        entry = say.series([entry, say("state.paging")])
     own = problem.model_copy(update={"guidance": tuple(action for action in problem.guidance if not action.about)})
     return say.aside(entry, *advice.notes(say, own, most=1))

@@ -65,7 +65,9 @@ def _problem(say: Phrases, problem: Problem) -> Prose:
     if problem.subject.name and lead.reading and lead.reading.scale in ("ratio", "percent"):
         alert = say.aside(alert, readings.now(say, [a for a in problem.alerts if a.firing and a.name == lead.name]))
     state = "critical" if problem.critical_since else "paging" if problem.paging else "firing"
-    since = say.at(problem.critical_since) if problem.critical_since and problem.began_known else began
+    since = say.at(problem.critical_since) if problem.critical_since else say.at(problem.lead_began)
+    if not problem.began_known and problem.course != "worse":
+        since = began
     if not problem.subject.name:
         return say(f"headline.{state}_alert", alert=thing, time=since)
     return say(f"headline.{state}", problem=thing, alert=alert, time=since)
@@ -78,7 +80,7 @@ def _deploy(say: Phrases, problem: Problem) -> Prose:
     if last is None or last.relation != "began_after" or last.deploy.outcome != "deployed":
         return ()
     # In the headline, timing reads as a verdict. So it must be close, and nothing else may have a claim.
-    if last.minutes > _CLOSE_MINUTES or problem.beside or problem.members:
+    if last.minutes > _CLOSE_MINUTES or problem.beside or problem.members or last.alert not in ("", problem.names[0]):
         return ()
     return say("headline.after_deploy", delay=say.minutes(last.minutes))
 

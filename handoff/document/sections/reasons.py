@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from handoff.document.phrases import Phrases, value
+from handoff.document.phrases import Phrases, name, value
 from handoff.document.sections import budgets, pager
 from handoff.domain.alertmanager import Silence
 from handoff.domain.findings import Change, Problem
@@ -39,7 +39,12 @@ def quoted_silences(problem: Problem) -> list[Silence]:
 
 def timing(say: Phrases, problem: Problem) -> Iterator[Prose]:
     """How the problem and its deploys lie in time, oldest first."""
+    sentences = say.sentences(_timing(say, problem))
+    alert = problem.changes[0].alert if problem.changes else ""
+    yield say("sign.introduces", clause=name(alert), quote=sentences) if alert and sentences else sentences
 
+
+def _timing(say: Phrases, problem: Problem) -> Iterator[Prose]:
     def having(relation: str) -> list[Change]:
         return [change for change in problem.changes if change.relation == relation]
 
@@ -69,7 +74,8 @@ def _went_on(say: Phrases, problem: Problem, later: Sequence[tuple[Change, Prose
         yield say("why.went_on_after", releases=say.listing([release for _, release in deployed], most=3))
     for change, release in of("rollback")[-1:]:
         rollback = say.aside(release, say.at(change.deploy.deployed_at), value(change.deploy.author))
-        yield say("why.still_after_rollback" if problem.open else "why.went_on_after_rollback", release=rollback)
+        is_open = change.alert in problem.firing_names if change.alert else problem.open
+        yield say("why.still_after_rollback" if is_open else "why.went_on_after_rollback", release=rollback)
     for change, release in of("failed")[-1:]:
         yield say("why.failed_meanwhile", release=release, time=say.at(change.deploy.deployed_at))
 

@@ -9,16 +9,11 @@ from fnmatch import fnmatchcase
 
 from handoff.config.changes import DeploySettings
 from handoff.domain.base import Span, fact_id
-from handoff.domain.changes import LEAD_UP, Deploy, Outcome, told_apart
+from handoff.domain.changes import LEAD_UP, Deploy, Outcome, is_rehearsal, told_apart
 from handoff.domain.evidence import Collected, Gap
 from handoff.domain.message import Message
 from handoff.domain.shifts import Window
 from handoff.words import messages
-
-_REHEARSAL = re.compile(
-    r"(?i)(?<![a-z])(?:dev(?:elop(?:ment)?)?|test(?:ing)?|qa|uat|stag(?:e|ing)|stg|(?:pre|non)[-_ ]?prod(?:uction)?"
-    r"|preview|review|sandbox|github-pages)(?![a-z])"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +46,7 @@ def counts(environment: str, settings: DeploySettings) -> bool:
     if settings.environments:
         return not environment or named(environment, settings.environments)
     # A pipeline's log tells of every stage. A cluster is read because the team watches it, whatever it is called.
-    return settings.kind not in ("file", "github") or not _REHEARSAL.search(environment)
+    return settings.kind not in ("file", "github") or not is_rehearsal(environment)
 
 
 def left_out(environments: Iterable[str], settings: DeploySettings) -> tuple[Message, ...]:

@@ -44,7 +44,15 @@ def test_only_the_episode_that_followed_a_deploy_is_said_to_have():
 
 @pytest.mark.parametrize(
     ("environment", "belongs"),
-    [("prod-eu", True), ("PROD_EU", True), ("", True), ("production", True), ("prod", True), ("prod-us", False)],
+    [
+        ("prod-eu", True),
+        ("PROD_EU", True),
+        ("", True),
+        ("production", True),
+        ("prod", True),
+        ("prod-us", False),
+        ("staging", False),
+    ],
 )
 def test_a_deploy_to_another_cluster_is_not_the_problems(environment, belongs):
     shipped = BAD.model_copy(update={"environment": environment})
@@ -71,3 +79,31 @@ def test_the_config_maps_an_app_to_a_subject():
 
     assert changes(alert, BAD)[0] == []
     assert changes(alert, BAD, policy=Policy(services={"cart": ["basket-*"]}))[0] == [("2", "began_after", 2)]
+
+
+def test_a_warning_that_fires_all_day_does_not_make_a_rollback_look_futile():
+    alerts = (
+        series("CertSoon", "08:30-", service="cart"),
+        series("Errors", "10:00-12:05", service="cart", severity="critical"),
+    )
+
+    (problem,) = problems(*alerts, deploys=[BAD, ROLLBACK])
+
+    assert [(c.alert, c.relation) for c in problem.changes] == [("Errors", "began_after"), ("Errors", "resolved_after")]
+    assert not problem.is_past_rollback
+
+
+def test_the_version_to_go_back_to_is_that_before_the_critical_alert():
+    alerts = (
+        series("CertSoon", "10:00-", service="cart"),
+        series("Errors", "11:05-", service="cart", severity="critical"),
+    )
+
+    assert problems(*alerts, deploys=[BAD, FIX])[0].version_before == "2"
+
+
+def test_a_late_run_offers_no_version_because_it_cannot_know_what_was_tried_since():
+    assert changes(series("Errors", "10:00-", service="cart"), BAD, now=at("23:30")) == (
+        [("2", "began_after", 2)],
+        None,
+    )

@@ -61,3 +61,13 @@ def test_guidance_is_for_what_has_not_recovered_and_names_an_alert_that_does_not
         ("first", ""),
         ("second", "Also"),
     ]
+
+
+def test_a_note_on_the_subject_says_which_alert_it_was_about_if_that_is_another():
+    note = Note(id="n", text="Harmless", shift="2026-03-01-day", alerts=["Slow"], subjects=[("", "", "service", "db")])
+    memory = Memory(notes={"Slow": note})
+
+    assert [guidance(series(name, "10:00-", service="db"), memory=memory)[0].alert for name in ("Slow", "Loss")] == [
+        "",
+        "Slow",
+    ]

@@ -128,3 +128,29 @@ def test_a_page_is_inferred_each_time_that_an_alert_reaches_a_pager():
         (at("10:00"), at("10:40"), 2),
         (at("13:00"), at("13:30"), 1),
     ]
+
+
+def test_a_silence_that_was_set_for_the_critical_alert_itself_is_planned_work():
+    alerts = series("Slow", "09:00-", service="db"), series("Down", "15:00-", service="db", severity="critical")
+
+    (problem,) = problems(*alerts, silences=[silence('alertname="Down"', at("23:00"), starts_at=at("14:55"))])
+
+    assert problem.behind is None
+
+
+def test_the_alert_that_is_news_leads_with_its_own_time():
+    (problem,) = problems(series("Cert", OLD, service="a"), series("Refused", "10:25-", service="a"))
+
+    assert (problem.names[0], problem.lead_began, problem.times) == ("Refused", at("10:25"), 1)
+
+
+def test_a_common_word_in_an_incidents_title_names_no_subject():
+    found = problems(
+        series("Errors", "10:00-", service="api"), incidents=[Incident(id="i", title="Bank API outage", open=True)]
+    )
+
+    assert sorted(problem.tie for problem in found) == ["incident", "subject"]
+
+
+def test_an_alert_with_the_severity_none_counts_if_it_pages():
+    assert standing(series("PaymentsDown", "10:00-", severity="none")) == ("act", "new")

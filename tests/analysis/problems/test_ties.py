@@ -209,3 +209,28 @@ def test_every_alert_is_in_one_problem_with_its_own_id_whatever_the_order():
         assert len({problem.id for problem in found}) == len(found), seed
         assert all(len({alert.subject.cluster for alert in problem.alerts}) == 1 for problem in found), seed
         assert problems(*shuffled, context=context) == found, seed
+
+
+@pytest.mark.parametrize(
+    ("name", "job"), [("PostgresDown", "postgres-exporter"), ("InstanceDown", "postgres-exporter"), ("SSHDown", "node")]
+)
+def test_a_program_that_is_down_is_no_failed_host(name, job):
+    alerts = (
+        series(name, "10:00-", job=job, instance="db1:1"),
+        series("Errors", "10:01-", job="nginx", instance="db1:2"),
+    )
+
+    assert grouping(*alerts) == [f"db1: {name}", "nginx: Errors"]
+
+
+def test_a_workload_that_a_dead_node_left_short_has_troubles_of_its_own_hours_later():
+    context = running("shop/api-1@n1", down={"n1": "10:00"})
+    alerts = (
+        kube("PodNotReady", "10:01-", namespace="shop", pod="api-1"),
+        series("Errors", "18:00-", namespace="shop", service="api"),
+    )
+
+    assert grouping(*NODE_DIES, *alerts, context=context) == [
+        "api: Errors",
+        "n1: NodeNotReady NodeUnreachable PodNotReady",
+    ]
