@@ -87,3 +87,24 @@ def test_one_odd_application_costs_no_other(argo, read):
 def test_the_environment_is_the_destination_cluster(argo, read, destination, environment):
     argo.application("checkout", (NEW, at("12:00"), None), destination={**destination, "namespace": "shop"})
     assert [(deploy.environment, deploy.namespace) for deploy in read().deploys] == [(environment, "shop")]
+
+
+def test_a_selective_sync_is_a_deploy_and_self_healing_is_not(argo, read):
+    chosen = {"resources": [{"kind": "Deployment", "name": "web"}]}
+    healing = failure("Succeeded", **chosen)
+    healing["operation"]["initiatedBy"] = {"automated": True}
+    argo.application("chosen", (OLD, at("10:00", -3), None), state=failure("Succeeded", **chosen))
+    argo.application("tried", state=failure("Succeeded", dryRun=True, **chosen))
+    argo.application("healed", (NEW, at("10:00", -3), None), state=healing)
+    argo.application("whole", (NEW, at("14:59"), None), state=failure("Succeeded"))
+    assert told(read()) == ["15:00 chosen aaaaaaa>bbbbbbb deployed", "14:59 whole bbbbbbb deployed"]
+
+
+@pytest.mark.parametrize(("namespaces", "name"), [(("shop", "shop"), "team-b/web"), (("a", "b"), "web")])
+def test_one_name_in_two_namespaces_is_two_apps(argo, read, namespaces, name):
+    first, second = ({"namespace": namespace} for namespace in namespaces)
+    argo.application("web", ("1.0", at("10:00", -3), None), ("2.0", at("10:00", -2), None), destination=first)
+    argo.application("web", ("1.0", at("12:00"), None), destination=second)
+    argo.items[1]["metadata"]["namespace"] = "team-b"
+    assert told(read('apps = ["web"]')) == [f"12:00 {name} 1.0 deployed"]
+    assert told(read('apps = ["argocd/web"]')) == []

@@ -1,6 +1,7 @@
-"""Deploys from Argo CD. An application's history holds its last successful syncs; a failure is only in its state."""
+"""Deploys from Argo CD. An application's history holds its last full syncs; the latest attempt is in its state."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
@@ -30,6 +31,7 @@ class _Wire(Frozen):
 
 class _Initiator(_Wire):
     username: str | None = None
+    automated: bool = False
 
 
 class _Revised(_Wire):
@@ -49,6 +51,7 @@ class _Synced(_Revised):
 
 class _Sync(_Revised):
     dry_run: bool = False
+    resources: tuple[Any, ...] | None = None  # of a selective sync
 
 
 class _Operation(_Wire):
@@ -96,6 +99,22 @@ class _Application(_Wire):
     spec: _Spec | None = None
     status: _Status | None = None
 
+    @property
+    def full_name(self) -> str:
+        """As Argo CD writes it: the name alone is unique only in its namespace."""
+        return "/".join(filter(None, (self.metadata.namespace, self.metadata.name)))
+
+    @property
+    def destination(self) -> _Destination:
+        return (self.spec or _Spec()).destination or _Destination()
+
+    @property
+    def place(self) -> tuple[str, str, str]:
+        return self.metadata.name, self.destination.cluster, self.destination.namespace
+
+    def is_among(self, globs: tuple[str, ...]) -> bool:
+        return not globs or any(named(self.full_name if "/" in glob else self.metadata.name, [glob]) for glob in globs)
+
 
 def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
     applications, errors = [], []
@@ -105,15 +124,20 @@ def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
         except ValidationError as error:
             where = ".".join(map(str, error.errors()[0]["loc"]))
             errors = [("BadReply", Message.of("trouble.odd_application", count=number, detail=where))]
-    ours = [application for application in applications if named(application.metadata.name, settings.apps)]
+    ours = [application for application in applications if application.is_among(settings.apps)]
     if not (ours or errors):
         # Argo CD answers a token that may read nothing with an empty list.
         raise messages.failure("NoData", Message.of("trouble.no_application"))
     if cut := [application.metadata.name for application in ours if _is_cut(application, reach(window).start)]:
         errors.append(("Truncated", Message.of("trouble.short_history", messages.some(cut, 5))))
-    events = (event for application in ours for event in _events(application, settings.url or ""))
+    # Namesakes keep their plain name, which alerts know them by, where their destinations tell them apart.
+    places = Counter(application.place for application in ours)
+    names = (each.full_name if places[each.place] > 1 else each.metadata.name for each in ours)
+    events = (
+        event for each, name in zip(ours, names, strict=True) for event in _events(each, name, settings.url or "")
+    )
     gaps = (messages.gap("argocd deploys", "deploys", kind, message, partial=bool(ours)) for kind, message in errors)
-    return reading(events, settings, window, gaps)
+    return reading(events, settings.model_copy(update={"apps": ()}), window, gaps)
 
 
 def _fetch(settings: DeploySettings) -> list[Any]:
@@ -135,23 +159,29 @@ def _is_cut(application: _Application, start: datetime) -> bool:
     return len(status.history) >= limit and oldest.id != 0 and oldest.deployed_at > start
 
 
-def _events(application: _Application, server: str) -> Iterator[Event]:
-    name, namespace = application.metadata.name, application.metadata.namespace
+def _events(application: _Application, name: str, server: str) -> Iterator[Event]:
     parts = urlsplit(server)
-    page = "/".join(quote(part, safe="") for part in (namespace, name) if part)
+    page = quote(application.full_name)
     url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}/applications/{page}"
     status = application.status or _Status()
-    to = (application.spec or _Spec()).destination or _Destination()
+    to = application.destination
     event = partial(Event, name, url=url, environment=to.cluster, namespace=to.namespace)
     for synced in status.history or ():
         yield event(synced.version, synced.deployed_at, _author(synced.initiated_by))
     state = status.operation_state
-    if state and state.phase in ("Failed", "Error") and state.finished_at:
-        operation = state.operation or _Operation()
-        sync = operation.sync or _Sync()
-        if not sync.dry_run:
-            version = (state.sync_result or sync).version or sync.version
-            yield event(version, state.finished_at, _author(operation.initiated_by), "failed")
+    if not (state and state.finished_at):
+        return
+    operation = state.operation or _Operation()
+    sync, initiator = operation.sync or _Sync(), operation.initiated_by or _Initiator()
+    if sync.dry_run:
+        return
+    version = (state.sync_result or sync).version or sync.version
+    if state.phase in ("Failed", "Error"):
+        yield event(version, state.finished_at, _author(initiator), "failed")
+    # A selective sync never enters the history (controller/sync.go). An automated one is self-healing, which only
+    # puts back what was deployed already (controller/appcontroller.go).
+    elif state.phase == "Succeeded" and sync.resources and not initiator.automated:
+        yield event(version, state.finished_at, _author(initiator))
 
 
 def _author(initiator: _Initiator | None) -> str | None:
