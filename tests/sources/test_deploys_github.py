@@ -1,6 +1,8 @@
+import threading
 from datetime import timedelta
 
 import pytest
+from pytest_httpserver import HTTPServer
 
 from handoff.sources import github_rest
 from handoff.sources.deploys import github as deploys_github
@@ -125,3 +127,24 @@ def test_the_address_and_token_default_to_those_of_publish_together(tmp_path, pu
     job = job_of(tmp_path, f'[publish]\ntoken = "publish-token"\n{publish}\n[[deploys]]\nkind = "github"\n{keys}')
     connection = github_rest.connection(job.config.deploys[0], job)
     assert (connection.url, connection.token) == (url, token)
+
+
+def test_the_statuses_of_two_hundred_deployments_are_read_several_at_a_time(tmp_path):
+    together = threading.Barrier(8, timeout=20)
+
+    def only_in_company(request, response):
+        if request.path.endswith("/statuses") and "/1/" not in request.path:
+            together.wait()
+        return response
+
+    with HTTPServer("127.0.0.1", threaded=True) as server:
+        github = GitHub(server)
+        github.interfere = only_in_company
+        succeed(github, "v0", at("10:00", -2))
+        for number in range(1, 201):
+            succeed(github, f"v{number}", at("10:00") + timedelta(minutes=number))
+        found = collect(tmp_path, f'deploys = [{{kind="github", repo="acme/checkout", api_url="{github.url}"}}]')
+    assert errors(found) == []
+    assert [(d.previous_version, d.version) for d in found.deploys[::-1]] == [
+        (f"v{number}", f"v{number + 1}") for number in range(200)
+    ]

@@ -1,7 +1,8 @@
 """Deploys from GitHub Deployments. The list has no time filter and no outcome: that is in each one's statuses."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import timedelta
 from typing import Any
 
@@ -17,7 +18,9 @@ from handoff.sources.deploys.sequence import Event, counts, left_out, named, rea
 from handoff.sources.github_rest import Repository, User
 from handoff.words import messages
 
-MAX_STATUS_REQUESTS = 200
+MAX_STATUS_REQUESTS = 300
+# One by one they would outlast the deadline. GitHub allows a hundred requests at once.
+_AT_ONCE = 8
 # Read beyond the window: they tell the previous version, and one may have waited long for its approval.
 _EARLIER_DEPLOYMENTS = 50
 _LONGEST_ROLLOUT = timedelta(hours=6)
@@ -68,7 +71,8 @@ class _Deployments:
 
     def __init__(self, repository: Repository, settings: DeploySettings, span: Span) -> None:
         self._repository, self._settings, self._span = repository, settings, span
-        self._requests = 0
+        self._pool = ThreadPoolExecutor(_AT_ONCE)
+        self._statuses: dict[int, Future[list[_Status]]] = {}
         self._unfinished: list[_Deployment] = []
         self.listed: dict[int, _Deployment] = {}
         self.events: list[Event] = []
@@ -86,15 +90,24 @@ class _Deployments:
                     break
 
     def read_outcomes(self) -> None:
+        try:
+            self._read_outcomes()
+        finally:
+            self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _read_outcomes(self) -> None:
         ours = [deployment for deployment in self._of_our_apps() if self._counts(deployment)]
+        self._ask(filter(self._is_recent, ours))
         for deployment in filter(self._is_recent, ours):
             self._read_outcome(deployment)
         recent = [event for event in self.events if event.at >= self._span.start]
         # Of the older ones, only the last that ran, and any with a version that has come back, matter.
         lacking = {(event.app, event.environment) for event in recent}
         revived = {(event.app, event.environment, event.version) for event in recent}
-        for deployment in (deployment for deployment in ours if not self._is_recent(deployment)):
-            place = self._app(deployment), deployment.environment
+        older = [((self._app(each), each.environment), each) for each in ours if not self._is_recent(each)]
+        self._ask({place: each for place, each in reversed(older) if place in lacking}.values())
+        self._ask(each for place, each in older if (*place, each.version) in revived)
+        for place, deployment in older:
             wanted = place in lacking or (*place, deployment.version) in revived
             if wanted and self._read_outcome(deployment) == "deployed":
                 lacking.discard(place)
@@ -105,12 +118,19 @@ class _Deployments:
         dropped = (d for d in self._of_our_apps() if d.created_at >= self._span.start and not self._counts(d))
         yield from left_out((deployment.environment for deployment in dropped), self._settings)
 
+    def _ask(self, deployments: Iterable[_Deployment]) -> None:
+        """Begins to read their statuses, as far as the cap allows."""
+        for deployment in deployments:
+            if deployment.id not in self._statuses and len(self._statuses) < MAX_STATUS_REQUESTS:
+                pages = self._repository.each(_Status, f"deployments/{deployment.id}/statuses")
+                self._statuses[deployment.id] = self._pool.submit(list, pages)
+
     def _read_outcome(self, deployment: _Deployment) -> Outcome | None:
-        if (requests := self._requests + 1) > MAX_STATUS_REQUESTS:
+        self._ask([deployment])
+        if deployment.id not in self._statuses:
             cut = Message.of("trouble.many_deployments", count=MAX_STATUS_REQUESTS, repository=self._repository.name)
             raise messages.failure("TooMany", cut)
-        self._requests = requests
-        statuses = self._repository.each(_Status, f"deployments/{deployment.id}/statuses")
+        statuses = self._statuses[deployment.id].result()
         known = sorted((s for s in statuses if s.created_at <= self._span.end), key=lambda s: (s.created_at, s.id))
         # A success that was superseded gains `inactive`, so the newest status does not tell.
         ends = [status for status in known if status.state in ("success", "failure", "error")]
