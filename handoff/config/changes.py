@@ -12,6 +12,7 @@ from handoff.config.fields import Expanded, LocalPath, OptionalUrl, Section, Zon
 from handoff.domain.matchers import parse_matchers
 
 DateOrder = Literal["dmy", "mdy"]
+Meaning = Literal["deployed", "failed", "rollback", "ignored"]
 
 _CONNECTION_KEYS = frozenset(Credentials.model_fields) - {"timeout"}
 
@@ -23,16 +24,17 @@ def _repository(repo: str | None) -> str | None:
 
 
 def _label(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+    if not re.fullmatch(r"[^\W\d][\w./-]*", name):
         raise ValueError(f"{name!r} is not a label name")
     return name
 
 
 def _selector(text: str) -> str:
-    match = re.fullmatch(r"(?s)[A-Za-z_:][A-Za-z0-9_:]*\s*(\{.*\})?|(\{.+\})", text.strip())
+    match = re.fullmatch(r"(?s)[A-Za-z_:][A-Za-z0-9_:.]*\s*(\{.*\})?|(\{.+\})", text.strip())
     if not match:
         raise ValueError("""must be a plain selector, such as 'app_build_info{env="prod"}'""")
-    parse_matchers(match[1] or match[2] or "")
+    # A name such as OpenTelemetry's stands in quotes among the matchers: {"target.info", env="prod"}.
+    parse_matchers(match[1] or re.sub(r'([{,]\s*)("[^"\\]+"\s*[,}])', r"\1__name__=\2", match[2] or "", count=1))
     return text.strip()
 
 
@@ -77,7 +79,7 @@ class DeploySettings(ChangeSettings):
     """Where deploys are recorded."""
 
     KEYS = {
-        "file": ("path", "url", "app", "apps", "environments", "date_order", "timezone"),
+        "file": ("path", "url", "app", "apps", "environments", "date_order", "timezone", "statuses"),
         "github": ("repo", "api_url", "app", "apps", "environments"),
         "argocd": ("url", "apps", "projects", "selector"),
         "prometheus": ("metric", "app_label", "version_label", "url", "apps"),
@@ -98,6 +100,8 @@ class DeploySettings(ChangeSettings):
     """file: whether 02/03/2026 has the day or the month first."""
     timezone: Zone | None = None
     """file: the zone of times that give none. By default, the team's."""
+    statuses: dict[str, Meaning] = Field(default_factory=dict)
+    """file: what the log's own words for a status mean."""
     projects: tuple[str, ...] = ()
     """argocd: the projects to read. By default, all."""
     selector: str | None = None

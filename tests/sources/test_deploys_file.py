@@ -203,3 +203,85 @@ def test_one_version_at_one_instant_in_two_environments_is_two_deploys_and_the_f
     (released,) = (deploy.id for deploy in read(CSV).deploys if deploy.app == "checkout")
     assert released == "deploy-551f3546f19f"
     assert [(deploy.environment, deploy.id == released) for deploy in found] == [("prod-us", False), ("prod-eu", True)]
+
+
+def statuses(*words):
+    rows = ({"app": "a", "version": str(n), "time": f"2026-03-02 1{n}:00", "status": s} for n, s in enumerate(words))
+    return json.dumps(list(rows))
+
+
+MEANINGS = {
+    "deployed": "SUCCESS|Succeeded|completed|Deployed to prod|Deploy succeeded|✅|READY|UPDATE_COMPLETE|ok, no errors",
+    "failed": "failure|timed_out|TimedOut|startup_failure|Deploy failed|UPDATE_ROLLBACK_FAILED|❌",
+    "rollback": "rolled back|RolledBack|reverted|UPDATE_ROLLBACK_COMPLETE|rollback after errors",
+    "ignored": "canceled|pending-rollback|ROLLBACK_IN_PROGRESS|action_required|manual|NOT_BUILT|not deployed",
+    "unknown": "UNSTABLE|partiallySucceeded|completed with errors|ready for review|rejected|neutral|1|token expired",
+}
+
+
+@pytest.mark.parametrize(("meaning", "status"), [(m, s) for m, words in MEANINGS.items() for s in words.split("|")])
+def test_only_a_status_that_is_known_makes_a_deploy(read, meaning, status):
+    found = read(statuses(status))
+    assert [deploy.outcome for deploy in found.deploys] == ([] if meaning in ("ignored", "unknown") else [meaning])
+    assert [f"“{status}”" in error for error in errors(found)] == ([True] if meaning == "unknown" else [])
+
+
+def test_an_unknown_status_is_named_and_leaves_the_previous_version_unknown_until_the_config_explains(read):
+    log = statuses("ok", "Baked", "held", "ok")
+    assert told(read(log)) == ["13:00 a 3 deployed", "10:00 a 0 deployed"]
+    assert errors(read(log)) == [
+        "UnknownStatus: deploys.log has 2 rows that are left out, because their status is not known: “Baked”, “held”. "
+        "Say what it means with statuses in [[deploys]]."
+    ]
+    found = read(log, 'statuses = {baked = "deployed", HELD = "ignored"}')
+    assert (told(found)[:2], errors(found)) == (["13:00 a 1>3 deployed", "11:00 a 0>1 deployed"], [])
+    assert errors(read(log.replace("03-02", "02-02"))) == errors(read(log, 'apps = ["b"]')) == []
+
+
+def test_a_completed_run_is_what_its_conclusion_says(read):
+    runs = [
+        {"conclusion": end, "status": "completed", "headSha": sha * 40, "createdAt": f"2026-03-02T1{n}:00:00Z"}
+        for n, (sha, end) in enumerate([("a", "success"), ("b", "cancelled"), ("c", "failure"), ("d", "neutral")])
+    ]
+    found = read(json.dumps(runs), 'app = "shop"')
+    assert told(found) == ["12:00 shop aaaaaaa>ccccccc failed", "10:00 shop aaaaaaa deployed"]
+    assert ["“neutral”" in error for error in errors(found)] == [True]
+
+
+def test_a_build_that_has_no_result_yet_is_no_deploy(read):
+    found = read('{"app": "a", "timestamp": 1772461200000, "building": true, "result": null}')
+    assert (told(found), errors(found)) == ([], [])
+
+
+HELM = [
+    ("REVISION", "UPDATED", "STATUS", "CHART", "APP_VERSION", "DESCRIPTION"),
+    ("8", "2026-03-02T12:03:40.118204455+01:00", "superseded", "my-shop-0.4.0-rc.1", "2.14.0", "Upgrade complete"),
+    ("9", "2026-03-02T12:20:00.5+01:00", "superseded", "my-shop-0.4.0", "2.15.0", 'Upgrade "shop" failed: timed out'),
+    ("10", "2026-03-02T12:31:05.900417003+01:00", "deployed", "my-shop-0.4.0", "2.13.2", "Rollback to 7"),
+]
+
+
+@pytest.mark.parametrize(
+    "log",
+    [json.dumps([dict(zip(HELM[0], row, strict=True)) for row in HELM[1:]]), "\n".join(map(" \t".join, HELM))],
+    ids=["json", "table"],
+)
+def test_helms_history_gives_an_upgrade_and_its_rollback(read, log):
+    assert told(read(log)) == [
+        "11:31 my-shop 2.14.0>2.13.2 rollback",
+        "11:20 my-shop 2.14.0>2.15.0 failed",
+        "11:03 my-shop 2.14.0 deployed",
+    ]
+
+
+def test_herokus_rollback_goes_to_the_release_that_it_names(read):
+    shared = {"app": {"name": "shop"}, "status": "succeeded", "updated_at": "2026-03-02T18:00:00Z"}
+    releases = [
+        {**shared, "version": 42, "description": "Rollback to v40", "created_at": "2026-03-02T13:00:00Z"},
+        {**shared, "version": 41, "description": "Deploy 3fa9c1d", "created_at": "2026-03-02T12:00:00Z"},
+    ]
+    assert told(read(json.dumps(releases))) == ["13:00 shop 41>40 rollback", "12:00 shop 41 deployed"]
+
+
+def test_a_wrappers_own_name_and_time_of_update_make_it_no_row(read):
+    assert told(read(json.dumps({"name": "log", "updated": "2026-03-02T19:20:00Z", "deploys": ROWS}))) == CLEAN

@@ -3,15 +3,18 @@ import pytest
 from tests.support.changes import collect, errors, told
 from tests.support.facts import at
 from tests.support.remote_write import STALE, series, write
-from tests.support.servers import Prometheus, VictoriaMetrics, free_port
+from tests.support.servers import GENERATION, Prometheus, VictoriaMetrics, free_port
 
 LONG_AGO, END = at("00:00"), at("20:00")
 
 
+def every_30s(start, end):
+    return [(time, 1) for time in range(int(start.timestamp()), int(end.timestamp()), 30)]
+
+
 def pod(job, version, start, end):
     start, end = (at(time) if isinstance(time, str) else time for time in (start, end))
-    samples = [(time, 1) for time in range(int(start.timestamp()), int(end.timestamp()), 30)]
-    return series("build_info", [*samples, (end, STALE)], job=job, version=version, pod=f"{start:%H%M%S}")
+    return series("build_info", [*every_30s(start, end), (end, STALE)], job=job, version=version, pod=f"{start:%H%M%S}")
 
 
 # For each app: its pods, and its deploys, oldest first.
@@ -56,7 +59,13 @@ STORIES = {
 @pytest.fixture(scope="module", params=[Prometheus, VictoriaMetrics])
 def store(request, tmp_path_factory):
     with request.param(tmp_path_factory.mktemp("store")) as server:
-        write(server, *(pod(job, *each) for job, (pods, _) in STORIES.items() for each in pods))
+        targets = (
+            series(
+                "target.info", [*every_30s(start, end), (end, STALE)], **{"service.name": "cart", "service.version": v}
+            )
+            for v, start, end in (("1", LONG_AGO, at("12:00")), ("2", at("12:00"), END))
+        )
+        write(server, *targets, *(pod(job, *each) for job, (pods, _) in STORIES.items() for each in pods))
         yield server
 
 
@@ -93,10 +102,19 @@ def test_a_metric_that_matches_nothing_is_a_gap(store, tmp_path, keys):
 
 def test_each_cluster_of_a_store_has_its_own_deploys(store, tmp_path):
     def version(cluster, name, start, end):
-        samples = [(time, 1) for time in range(int(start.timestamp()), int(end.timestamp()), 30)]
-        return series("staged_info", [*samples, (end, STALE)], job="shop", version=name, cluster=cluster)
+        return series("staged_info", [*every_30s(start, end), (end, STALE)], job="shop", version=name, cluster=cluster)
 
     for cluster, time in (("eu", at("19:20")), ("us", at("19:30"))):
         write(store, version(cluster, "1", at("19:10"), time), version(cluster, "2", time, END))
     found = read(tmp_path, store.url, keys='metric = "staged_info"')
     assert [(d.environment, d.deployed_at) for d in found.deploys] == [("us", at("19:30")), ("eu", at("19:20"))]
+
+
+@pytest.mark.parametrize("metric", ['{"target.info"}', '{"target.info", "service.name"=~"c.*"}'])
+def test_opentelemetrys_names_work(store, tmp_path, metric):
+    keys = f"metric = '{metric}'\napp_label = 'service.name'\nversion_label = 'service.version'"
+    found = read(tmp_path, store.url, keys=keys)
+    if GENERATION == "debian":  # these servers are older than quoted names
+        assert ["refused a query" in error for error in errors(found)] == [True]
+    else:
+        assert (errors(found), told(found)) == ([], ["12:00 cart 1>2 deployed"])

@@ -7,13 +7,13 @@ from zoneinfo import ZoneInfo
 from handoff.config.changes import DateOrder, DeploySettings
 from handoff.config.job import Job
 from handoff.domain.base import Span
-from handoff.domain.changes import Outcome
 from handoff.domain.errors import SourceError
 from handoff.domain.evidence import Collected
 from handoff.domain.message import Message
 from handoff.domain.shifts import Window
+from handoff.sources.deploys.outcomes import Unknown, outcome_of, restored
 from handoff.sources.deploys.rows import LogRow, rows
-from handoff.sources.deploys.sequence import Event, counts, named, reach, reading
+from handoff.sources.deploys.sequence import Event, counts, named, reach, reading, short_revision
 from handoff.sources.deploys.times import BadTime, NoTimeOfDay, evident_order, parse_time
 from handoff.system.http import Http
 from handoff.system.textfile import decode, read_text
@@ -22,15 +22,7 @@ from handoff.words import messages
 MAX_LOG_BYTES = 32 * 2**20
 MAX_CELL_LENGTH = 300
 _NAMED_PROBLEMS = 3
-
-_YES = frozenset({"true", "yes", "y", "1", "x"})
-_NO = frozenset({"false", "no", "n", "0"})
-# None: nothing was deployed, or not yet.
-_OUTCOMES: dict[Outcome | None, re.Pattern[str]] = {
-    "failed": re.compile(r"fail|error|abort|time[d ]*out|unsuccessful|false$"),
-    "rollback": re.compile(r"roll(?:ed)? ?back|revert"),
-    None: re.compile(r"cancel|skip|pending|queued|waiting|start|running|in ?progress|planned|scheduled|dry ?run"),
-}
+_CHART_VERSION = re.compile(r"-v?[0-9]+\.[0-9]+.*")  # Helm's history names only the chart: shop-0.4.0
 
 
 def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
@@ -44,7 +36,11 @@ def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
     if more := len(log.problems) - len(said):
         said.append(Message.of("trouble.more_bad_rows", log=name, count=more))
     partial = len(log.problems) < len(table)
-    gaps = (messages.gap("deploys file", "deploys", "BadRow", message, partial=partial) for message in said)
+    gaps = [messages.gap("deploys file", "deploys", "BadRow", message, partial=partial) for message in said]
+    if log.unknown:
+        words = messages.some([f"“{status}”" for status in dict.fromkeys(log.unknown)], 5)
+        unknown = Message.of("trouble.unknown_status", words, log=name, count=len(log.unknown))
+        gaps.append(messages.gap("deploys file", "deploys", "UnknownStatus", unknown))
     return reading(log.events, settings, window, gaps)
 
 
@@ -66,14 +62,17 @@ class _Log:
         self._settings, self._zone, self._order, self._span = settings, zone, order, span
         self.events: list[Event] = []
         self.problems: list[str] = []
+        self.unknown: list[str] = []  # the status of each recent row that was not understood
+        self._statuses = {status.casefold(): meaning for status, meaning in settings.statuses.items()}
 
     def add(self, row: LogRow) -> None:
         if problem := row.problem or self._take(row.cells):
             self.problems.append(f"{row.place} {problem}")
 
     def _take(self, cells: dict[str, str]) -> str | None:
-        app, environment = cells.get("app") or self._settings.app, cells.get("environment", "")
-        if (app and not named(app, self._settings.apps)) or not (outcome := _outcome(cells)):
+        app = cells.get("app") or self._settings.app or _CHART_VERSION.sub("", cells.get("chart", ""))
+        environment, outcome = cells.get("environment", ""), outcome_of(cells, self._statuses)
+        if (app and not named(app, self._settings.apps)) or outcome == "ignored":
             return None
         if not (written := _written_time(cells)):
             return "has no deployed_at"
@@ -86,9 +85,16 @@ class _Log:
         recent = self._span.start <= at <= self._span.end
         if not app:
             return "has no app: add one, or set app in [[deploys]]" if recent else None
-        version, author, previous = cells.get("version"), cells.get("author"), cells.get("previous_version")
-        if any(len(cell or "") > MAX_CELL_LENGTH for cell in (app, version, author, previous, environment)):
+        version = cells.get("version") or short_revision(cells.get("commit", "")) or None
+        author, previous = cells.get("author"), cells.get("previous_version")
+        status = outcome.status if isinstance(outcome, Unknown) else None
+        if any(len(cell or "") > MAX_CELL_LENGTH for cell in (app, version, author, previous, environment, status)):
             return f"has a cell of over {MAX_CELL_LENGTH} characters" if recent else None
+        if isinstance(outcome, Unknown):
+            self.unknown += [outcome.status] if recent and counts(environment, self._settings) else []
+            self.events.append(Event(app, None, at, environment=environment, understood=False))
+            return None
+        version = restored(version, cells.get("description", ""))
         self.events.append(Event(app, version, at, author, outcome, cells.get("url"), environment, previous))
         return None
 
@@ -107,11 +113,3 @@ def _written_time(cells: dict[str, str]) -> str:
     if day and cells.get("deployed_at") in (day, clock) and re.match(r"(?i)\d\d?(?:[:h]\d\d| ?[ap]m)", clock):
         return f"{day} {clock}"
     return cells.get("deployed_at", "")
-
-
-def _outcome(cells: dict[str, str]) -> Outcome | None:
-    said = re.sub(r"[_-]", " ", cells.get("outcome", "").casefold())
-    outcome: Outcome | None = next((outcome for outcome, words in _OUTCOMES.items() if words.match(said)), "deployed")
-    if outcome and cells.get("succeeded", "").lower() in _NO:
-        return "failed"
-    return "rollback" if outcome == "deployed" and cells.get("rollback", "").lower() in _YES else outcome

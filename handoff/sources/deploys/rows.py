@@ -21,6 +21,12 @@ COLUMNS = {
     "author": "author deployedby deployer user username actor by who triggeredby initiatedby createdby creator "
     "engineer owner",
     "outcome": "outcome status result state conclusion",
+    "result": "conclusion result",
+    "unfinished": "building inprogress",
+    "description": "description",
+    "commit": "headsha commitid commithash gitcommit sourceversion",
+    "chart": "chart",
+    "updated": "updated updatedat lastdeployed finishtime",  # the time, in a log that has no better one
     "succeeded": "success succeeded successful ok",
     "rollback": "rollback isrollback",
     "previous_version": "previousversion prevversion oldversion fromversion previous",
@@ -76,8 +82,10 @@ def _positions(header: tuple[str, ...]) -> dict[str, list[int]]:
 
 
 def _cells(header: tuple[str, ...], values: Sequence[str]) -> dict[str, str]:
-    cells = {}
-    for column, places in _positions(header).items():
+    cells, positions = {}, _positions(header)
+    if "deployed_at" not in positions:
+        positions = {**positions, "deployed_at": positions.get("updated", [])}
+    for column, places in positions.items():
         for place in places:
             if place < len(values) and (value := _value(values[place])):
                 cells[column] = value
@@ -204,7 +212,7 @@ def _header(lines: list[str], name: str) -> tuple[int, str, tuple[str, ...]]:
                 continue
             known = _positions(header)
             score = len({places[0] for places in known.values()})
-            if "deployed_at" in known and score > best[0]:
+            if known.keys() & {"deployed_at", "updated"} and score > best[0]:
                 best = (score, index, separator, header)
     if not best[3]:
         raise SourceError(

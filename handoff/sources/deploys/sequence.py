@@ -29,6 +29,7 @@ class Event:
     environment: str = ""  # each has a history of its own
     previous_version: str | None = None  # only where the source says so
     namespace: str = ""
+    understood: bool = True  # if not, it is no deploy, and with no version it leaves unknown what runs after it
 
 
 def reach(window: Window) -> Span:
@@ -78,11 +79,12 @@ def reading(
     for event in sorted(events, key=lambda event: (event.at, event.app)):
         if event.at > end or not named(event.app, settings.apps):
             continue
+        told = event.understood and event.at >= start
         if not counts(event.environment, settings):
-            dropped += [event.environment] if event.at >= start else []
+            dropped += [event.environment] if told else []
             continue
         history = histories.setdefault((event.app, event.environment, event.namespace), _History())
-        if event.at >= start:
+        if told:
             deploys.append(history.describe(event))
         history.add(event)
     unique: dict[str, Deploy] = {}
