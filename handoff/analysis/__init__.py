@@ -5,7 +5,6 @@ from handoff.analysis.alerts.places import with_places
 from handoff.analysis.alerts.subjects import Namer
 from handoff.analysis.alerts.survey import Survey
 from handoff.analysis.inquiry import inquiries
-from handoff.analysis.problems import actions
 from handoff.analysis.problems.deploys import Deploys, recent_deploys
 from handoff.analysis.problems.guidance import Guide
 from handoff.analysis.problems.pager import Pager
@@ -40,22 +39,23 @@ def analyse(evidence: Evidence, survey: Survey | None = None) -> Findings:
         incidents=evidence.incidents,
         correlations=correlations,
         budgets=budgets.budgets(evidence),
-        actions=actions.actions(alerts, evidence),
         memory=evidence.memory,
         sources=evidence.sources,
         gaps=evidence.gaps,
         remarks=evidence.remarks,
     )
     findings = findings.model_copy(update={"outlook": outlook.outlook(survey, findings, pager.tied)})
-    return findings.model_copy(update={"problems": problems.find(survey, findings, namer, deploys, pager)})
+    found = problems.find(survey, findings, namer, deploys, pager)
+    return findings.model_copy(
+        update={"problems": found, "character": character.with_problems(findings.character, found)}
+    )
 
 
 def with_memory(findings: Findings, evidence: Evidence) -> Findings:
     """The findings, as if the evidence had held its memory when they were made."""
     # The alerts stay the same, so the groups that the copy takes along are still right.
-    update = {"memory": evidence.memory, "actions": actions.actions(findings.alerts, evidence)}
-    guide = Guide(evidence)
-    return findings.model_copy(update={**update, "problems": tuple(map(guide.guided, findings.problems))})
+    guided = tuple(map(Guide(evidence).guided, findings.problems))
+    return findings.model_copy(update={"memory": evidence.memory, "problems": guided})
 
 
 def _clusters(survey: Survey, alerts: tuple[Alert, ...]) -> tuple[str, ...]:

@@ -1,11 +1,11 @@
 """One word for the shift."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from handoff.analysis.alerts.join import Joined
 from handoff.analysis.alerts.survey import Survey
-from handoff.domain.findings import Alert, Character
+from handoff.domain.findings import Alert, Character, Problem
 
 LONG_CRITICAL = timedelta(minutes=15)
 MANY_EPISODES = 5
@@ -58,3 +58,8 @@ def _length(spans: Iterable[tuple[datetime, datetime]]) -> timedelta:
         if start < end:
             total, reached = total + (end - start), end
     return total
+
+
+def with_problems(found: Character, problems: Sequence[Problem]) -> Character:
+    """A shift is not quiet when a disk is about to be full, although its alert may page nobody."""
+    return "noisy" if found == "quiet" and any(problem.running_out for problem in problems) else found

@@ -109,6 +109,7 @@ class Page:
     @cached_property
     def silences(self) -> list[SilenceRow]:
         quoted = {silence.id for item in self.watch for silence in quoted_silences(item.problem)}
+        quoted |= {entry.silence.id for entry in self.findings.outlook if entry.kind == "planned" and entry.silence}
         return [
             silence_row(self._say, each, is_quoted=each.id in quoted or self._room <= 10) for each in self._silences[0]
         ]

@@ -161,13 +161,13 @@ class Budget(Frozen):
 class Action(Frozen):
     """What to do if an alert pages, and who says so."""
 
-    origin: Literal["note", "runbook", "config", "silence"]
+    origin: Literal["note", "runbook", "config"]
     text: str = ""
-    url: str | None = None  # a runbook on the web, or the silence
+    url: str | None = None  # of a runbook on the web, or of the note
     path: str | None = None  # a runbook in the repository, from its root
     anchor: str = ""  # of a heading in `path`, without the "#"
     block: str = ""  # a few lines of code that belong to `text`; a single command is a code span in `text`
-    author: str | None = None  # of the silence
+    author: str | None = None  # of the note
     note: Note | None = None
     alert: str = ""  # the name of the alert that it is for, unless that leads the problem
     about: Subject | None = None  # what a note was written about, unless that is the problem's subject
@@ -357,7 +357,6 @@ class Findings(Frozen):
     incidents: tuple[Incident, ...] = ()
     correlations: tuple[Correlation, ...] = ()
     budgets: tuple[Budget, ...] = ()
-    actions: dict[str, tuple[Action, ...]] = {}  # by alert name, best first
     memory: Memory = Memory()
     sources: tuple[Source, ...] = ()
     gaps: tuple[Gap, ...] = ()
@@ -377,6 +376,11 @@ class Findings(Frozen):
     def blankets(self) -> tuple[BroadSilence, ...]:
         """The name under which teams' templates know them."""
         return self.broad_silences
+
+    @property
+    def actions(self) -> dict[str, tuple[Action, ...]]:
+        """For teams' templates: by alert name, the guidance of the most urgent problem that has it."""
+        return {name: p.guidance for p in reversed(self.problems) if p.guidance for name in p.names}
 
     @cached_property
     def alerts_by_id(self) -> dict[str, Alert]:

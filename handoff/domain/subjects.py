@@ -35,7 +35,9 @@ class Subject(NamedTuple):
     @property
     def identity(self) -> "Subject":
         """Equal for the subjects that are one thing."""
-        return self._replace(kind=self.family)
+        return (
+            Subject(self.cluster, self.namespace, _FAMILIES[self.kind], self.name) if self.kind in _FAMILIES else self
+        )
 
 
 class SubjectOut(TypedDict):

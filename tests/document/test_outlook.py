@@ -147,6 +147,7 @@ def test_a_warning_that_reaches_its_limit_next_shift_is_to_be_acted_on():
 
     soon, later = drafted(at("21:30")), drafted(at("09:00", 1))
     assert [handoff.findings.problems[0].rank for handoff in (soon, later)] == ["act", "watch"]
+    assert [handoff.plan.character for handoff in (soon, later)] == ["noisy", "quiet"]
     assert plain(soon.headline).endswith(" At this rate it reaches 0% at about 21:30.")
     assert "`VolumeFull`, at 1.4% against 3% `█▇▆▅▄▃▂▁`. At this rate it reaches 0% at about 21:30." in soon.markdown
     assert "reaches" not in plain(later.headline)

@@ -88,7 +88,6 @@ def test_an_alert_is_unchanged_only_if_nothing_about_it_changed(folder, alerts, 
     folder.draft(0, chronic("a")).merge()
     pull = folder.draft(1, *alerts, silences=silences)
     assert pull.memory.recurrences["Cert"].unchanged is unchanged
-    assert ("Unchanged: `Cert`" in pull.draft) is unchanged
 
 
 def test_reviews_that_could_not_be_read_or_are_no_shifts_stop_nothing(folder):

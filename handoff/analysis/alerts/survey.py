@@ -20,6 +20,9 @@ from handoff.domain.base import Labels, fact_id
 from handoff.domain.evidence import Evidence
 from handoff.domain.findings import STATES_BY_URGENCY, Alert, State
 from handoff.domain.matchers import all_match
+from handoff.domain.subjects import Subject
+
+_NO_SUBJECT = Subject()
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +118,7 @@ class Survey:
                 id=fact_id("alert", *chain.from_iterable(joined.labels.items())),
                 name=joined.name,
                 labels=joined.labels,
+                subject=_NO_SUBJECT,  # until `Namer` has the second read; left out, the default is copied each time
                 severity=severity,
                 critical=policy.is_critical(severity),
                 state=state,

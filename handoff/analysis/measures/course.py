@@ -67,7 +67,9 @@ def trend(recent: Samples, threshold: float, *, rising: bool) -> Trend | None:
     size = min(abs(last[-1][1]), abs(last[-1][1] - (threshold if rising else -threshold)))
     if abs(move) <= max(1.5 * jitter, 0.02 * size, 1e-9 * abs(last[-1][1])):
         return "steady"
-    return "worse" if move > 0 else "better"
+    # A step that lies hours back is no movement now.
+    lately = median(value for _, value in last[-third:]) - median(value for _, value in last[third:-third])
+    return "steady" if lately / move < 0.1 else "worse" if move > 0 else "better"
 
 
 def shape(recent: Samples) -> str:

@@ -90,6 +90,7 @@ def test_the_trend_is_told_from_the_side_of_the_rule():
     assert course.trend(sampled(ramp).recent, 50, rising=True) == "worse"
     assert course.trend(sampled(ramp).recent, 90, rising=False) == "better"
     assert course.trend(sampled(lambda _: chance.gauss(60, 3)).recent, 50, rising=True) == "steady"
+    assert course.trend(sampled(lambda h: 60 if h > -2 else 1).recent, 50, rising=True) == "steady"
     assert course.trend(sampled(ramp).recent[-3:], 50, rising=True) is None
 
 
