@@ -11,6 +11,9 @@ from handoff.domain.message import Message
 from handoff.domain.prometheus import SloReading
 from handoff.domain.shifts import Window
 
+# Figures come from rules that run at different moments, so they never agree exactly.
+_SLACK = 1.25
+
 
 class _Use(NamedTuple):
     basis: Basis
@@ -34,11 +37,14 @@ def _budget(key: str, slo: SloReading, window: Window) -> Budget:
     if allowed <= 0 or slo.period_days <= 0:
         use, burn_rate = _Use("unknown", remark=Message.of("basis.no_budget")), None
     else:
-        use = _use(slo, allowed, (window.as_of - window.shift.start) / timedelta(days=1))
+        shift_days = (window.as_of - window.shift.start) / timedelta(days=1)
         burn_rate = None if slo.error_ratio_hour is None else _finite(slo.error_ratio_hour / allowed)
+        use, burn_rate = _reconciled(slo, _use(slo, allowed, shift_days), burn_rate, shift_days)
     if slo.partial and use.basis != "unknown":
         use = use._replace(basis="estimated", remark=_both(use.remark, Message.of("basis.incomplete")))
-    remaining = _finite(use.remaining if slo.remaining is None else slo.remaining)
+    if slo.group and use.remark:
+        use = use._replace(remark=Message.of("basis.worst_group", use.remark, group=slo.group))
+    remaining = _finite(use.remaining)
     return Budget(
         id=key,
         name=slo.name,
@@ -53,12 +59,30 @@ def _budget(key: str, slo: SloReading, window: Window) -> Budget:
     )
 
 
+def _reconciled(slo: SloReading, use: _Use, burn_rate: float | None, shift_days: float) -> tuple[_Use, float | None]:
+    """The last hour is part of the shift, and the shift of the period. Figures that deny this are not told."""
+    remaining = use.remaining if slo.remaining is None else slo.remaining
+    spent = None if remaining is None else 1 - remaining
+    burns_nothing = use.consumed == 0 and (burn_rate or 0) > 1 and shift_days >= 2 / 24
+    # Half a budget of errors that the recorded figure knows and the counts do not: they are not of the same events.
+    uncounted = use.basis == "measured" and use.remaining is not None and (spent or 0) > (1.5 - use.remaining) * _SLACK
+    if burns_nothing or uncounted:
+        return _Use("unknown", remark=Message.of("basis.contradictory")), None
+    if spent is not None and shift_days <= slo.period_days and (use.consumed or 0) > spent * _SLACK + 0.01:
+        return _Use("estimated", use.consumed, remark=_both(use.remark, Message.of("basis.left_disagrees"))), burn_rate
+    return use._replace(remaining=remaining), burn_rate
+
+
 def _use(slo: SloReading, allowed: float, shift_days: float) -> _Use:
     if slo.problem:
         return _Use("unknown", remark=slo.problem)
     if slo.error_ratio_shift is not None:
         consumed = slo.error_ratio_shift / allowed * shift_days / slo.period_days
-        return _Use("estimated", consumed, remark=Message.of("basis.from_ratios"))
+        return _Use(
+            "estimated",
+            consumed,
+            remark=Message.of("basis.from_some_ratios" if slo.ratios_missing else "basis.from_ratios"),
+        )
     if slo.bad_shift is None or slo.total_shift is None or slo.total_period is None:
         return _Use("unknown", remark=Message.of("budget.no_data"))
     if slo.total_period <= 0:

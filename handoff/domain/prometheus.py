@@ -58,3 +58,5 @@ class SloReading(Frozen):
     error_ratio_shift: float | None = None  # a mean over time, where there are no counts
     remaining: float | None = None  # the share of the budget that is left, as Sloth or Pyrra recorded it
     partial: bool = False  # the store said that a reply was incomplete
+    group: str = ""  # of an SLO that has several, the worst, which every figure is of: "route=/pay"
+    ratios_missing: bool = False  # for part of the shift Sloth ran and recorded no ratio, which counts as no errors

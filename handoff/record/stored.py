@@ -167,6 +167,8 @@ class SloReading(Stored):
     error_ratio_shift: float | None = None
     remaining: float | None = None
     partial: bool = False
+    group: str = ""
+    ratios_missing: bool = False
 
 
 # Alertmanager

@@ -52,3 +52,16 @@ def test_an_objective_of_a_hundred_percent_is_unknown():
 def test_an_slo_found_twice_counts_once_and_namesakes_keep_their_own_ids():
     found = budgets(Evidence(window=window(), slos=[reading(), reading(), reading(period_days=7)]))
     assert len({each.id for each in found}) == len(found) == 2
+
+
+def test_a_shift_cannot_use_more_than_the_period_has_spent():
+    found = budget(bad_shift=30_000, remaining=0.9)
+    assert (found.consumed, found.remaining, found.basis) == (pytest.approx(0.5), None, "estimated")
+    assert worded(found.remark) == "the recorded figure for what is left does not fit this shift's use"
+
+
+@pytest.mark.parametrize("fields", [{"bad_shift": 0, "error_ratio_hour": 0.1}, {"bad_period": 600, "remaining": -999}])
+def test_figures_that_contradict_each_other_are_all_unknown(fields):
+    found = budget(**fields)
+    assert (found.consumed, found.remaining, found.burn_rate, found.basis) == (None, None, None, "unknown")
+    assert worded(found.remark) == "its recorded figures contradict each other"

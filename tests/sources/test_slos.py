@@ -211,3 +211,11 @@ def test_victoriametrics_gives_the_same_budgets(store, tmp_path):
 def test_counters_that_stop_mid_shift_are_no_measured_zero(store):
     found = budget(store, slo("stopped"))
     assert (found.basis, worded(found.remark), found.burn_rate) == ("estimated", "some data is missing", None)
+
+
+@pytest.mark.parametrize(("params", "asked"), [("", "0s"), ('params = {max_source_resolution = "5m"}', "5m")])
+def test_thanos_is_asked_for_raw_samples_unless_the_config_says_otherwise(store, params, asked):
+    with StoreProxy(store) as proxy:
+        read(proxy, params + slo("steady") + '[[slos]]\nkind = "sloth"\n[[slos]]\nkind = "pyrra"')
+    ours = [call for call in proxy.calls if any(name in call.query for name in ("_total", "slo:", "pyrra_"))]
+    assert {call.params.get("max_source_resolution") for call in ours} == {asked}

@@ -111,6 +111,17 @@ def _flush(server, count, first, last):
     server.client.get("/internal/force_flush")
 
 
+def write_histogram(server, counts):
+    """A `counter` as a native histogram with one bucket. Prometheus needs --enable-feature=native-histograms."""
+    ((labels, samples),) = counts
+
+    def histogram(at, count):  # count_int, one positive span, its delta in zigzag, timestamp
+        bucket = _field(11, b"\x10\x01") + _field(12, _varint(count * 2))
+        return _field(4, b"\x08" + _varint(count) + bucket + b"\x78" + _varint(at))
+
+    _send(server, _field(1, _labels(labels) + b"".join(histogram(at, round(count)) for at, count in samples)))
+
+
 def _send(server, message):
     if message:
         reply = server.client.post(

@@ -14,7 +14,7 @@ from handoff.domain.evidence import Collected, Gap, Policy
 from handoff.domain.message import Message
 from handoff.domain.shifts import Window
 from handoff.sources.deploys.sequence import Event, named, reach, reading, short_revision
-from handoff.sources.prometheus.promql import Store
+from handoff.sources.prometheus.promql import RAW_RESOLUTION, Store
 from handoff.sources.prometheus.status import read_external_labels
 from handoff.system.http import Http
 from handoff.words import messages
@@ -56,7 +56,7 @@ def read(settings: DeploySettings, window: Window, job: Job) -> Collected:
     for server in servers:
         try:
             with Http(server) as http:
-                store = Store(http)
+                store = Store(http, RAW_RESOLUTION)
                 apps |= _new(_versions(store, settings, window, job.config.policy), apps)
             failures += store.partial_gaps("deploys")
         except SourceError as error:

@@ -10,8 +10,8 @@ from handoff.domain.evidence import Collected, Gap, Policy
 from handoff.domain.message import Message
 from handoff.domain.prometheus import SloReading
 from handoff.domain.shifts import Window
-from handoff.sources.prometheus.promql import Store
-from handoff.sources.slos import counters, recorded
+from handoff.sources.prometheus.promql import RAW_RESOLUTION, Store
+from handoff.sources.slos import counters, pyrra, sloth
 from handoff.system.deadline import in_background
 from handoff.system.http import Http
 from handoff.words import messages
@@ -19,8 +19,8 @@ from handoff.words import messages
 # Each gives no reading where the store holds nothing of the kind.
 _READERS: dict[str, Callable[[Store, SloSettings, Window, Policy], list[SloReading]]] = {
     "counters": counters.read,
-    "sloth": recorded.read_sloth,
-    "pyrra": recorded.read_pyrra,
+    "sloth": sloth.read,
+    "pyrra": pyrra.read,
 }
 
 
@@ -47,7 +47,7 @@ def read(settings: SloSettings, window: Window, job: Job) -> Collected:
 def _ask(server: PrometheusSettings, settings: SloSettings, window: Window, policy: Policy) -> Collected:
     try:
         with Http(server) as http:
-            store = Store(http)
+            store = Store(http, RAW_RESOLUTION)
             slos = _READERS[settings.kind](store, settings, window, policy)
     except SourceError as error:
         return _failed(error)

@@ -9,7 +9,7 @@ from handoff.domain.evidence import Policy
 from handoff.domain.message import Message
 from handoff.domain.prometheus import SloReading
 from handoff.domain.shifts import Window
-from handoff.sources.prometheus.promql import Store, millis, too_heavy
+from handoff.sources.prometheus.promql import Row, Store, millis, too_heavy, value_of
 
 DAY = 24 * HOUR
 
@@ -77,14 +77,20 @@ def shift_length(window: Window) -> int:
 def increase(store: Store, selector: str, length: int, end: int, attempts: int = 0) -> float | None:
     """Events in the `length` before `end`, or None where no series matches. A range that is too heavy is halved."""
     try:
-        events = store.number(f"sum(increase({selector}[{length}ms]))", end, attempts=attempts)
+        rows = store.query(f"sum(increase({selector}[{length}ms]))", end, attempts=attempts)
     except SourceError as error:
         if not too_heavy(error) or length <= _SHORTEST_SLICE:
             raise
         half = length // 2
         halves = [increase(store, selector, half, at, attempts=1) for at in (end - half, end)]
         return None if halves == [None, None] else sum(filter(None, halves))
+    events = _count(rows[0]) if rows else None
     return None if events is None else max(0.0, events)
+
+
+def _count(row: Row) -> float | None:
+    """A native histogram counts its own events."""
+    return float(row["histogram"][1]["count"]) if "histogram" in row else value_of(row)
 
 
 def held(store: Store, selector: str, period: int, end: int) -> int | None:
@@ -110,11 +116,13 @@ def _exists(selector: str, length: int) -> str:
 def _first_errors(store: Store, bad: str, total: str, length: int, end: int) -> float:
     """What `increase` misses of error counters that were born above zero, on targets that were already counted."""
     earlier = f"[1h] offset {length}ms"
-    born = (
-        f"((max_over_time({bad}[{length}ms]) unless count_over_time({bad}{earlier}))"
-        f" and on (job, instance) count_over_time({total}{earlier}))"
-    )
-    return store.number(f"sum(({born} - (increase({bad}[{length}ms]) or {born} * 0)) > 0)", end) or 0
+    span = f"{bad}[{length}ms]"
+    reached, grown = f"max_over_time({span})", f"increase({span})"
+    if any("histogram" in row for row in store.query(f"sum({grown})", end)):
+        reached, grown = f"max_over_time(histogram_count({bad})[{length}ms:1m])", f"histogram_count({grown})"
+    counted = f"count_over_time({total}{earlier})"
+    born = f"(({reached} unless count_over_time({bad}{earlier})) and on (job, instance) {counted})"
+    return store.number(f"sum(({born} - ({grown} or {born} * 0)) > 0)", end) or 0
 
 
 def _rest(total: float, good: float) -> float:

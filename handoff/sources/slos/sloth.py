@@ -1,0 +1,141 @@
+"""SLOs that Sloth records. It keeps ratios and no counts, so errors can be weighted by time only."""
+
+from collections.abc import Iterable
+from math import inf, isclose
+from typing import NamedTuple
+
+from handoff.analysis.alerts.episodes import HOUR, MINUTE
+from handoff.config.prometheus import SloSettings
+from handoff.domain.errors import SourceError
+from handoff.domain.evidence import Policy
+from handoff.domain.message import Message
+from handoff.domain.prometheus import SloReading
+from handoff.domain.shifts import Window
+from handoff.sources.prometheus.promql import Store, millis, side_by_side, too_heavy, value_of
+from handoff.sources.slos.counters import DAY, shift_length
+from handoff.sources.slos.discovery import Found, discover, period_days
+
+Group = tuple[tuple[str, str], ...]  # the labels of an SLO's `by (...)`; none if it has no such clause
+
+# With this share of the samples that are due, a series has no hole worth telling.
+_WHOLE = 0.95
+
+
+class _Ratios(NamedTuple):
+    """One group's 5-minute ratios over some time. All three are in milliseconds."""
+
+    failing: float = 0  # time multiplied by its ratio
+    busy: float = 0  # with a ratio that is a number
+    recorded: float = 0  # with any ratio: without traffic it is NaN
+
+    def mean(self, length: float) -> float | None:
+        """Until a counter of errors exists, its ratio does not either. That time counts, and had no errors."""
+        return self.failing / (self.busy + max(0, length - self.recorded)) if self.busy else None
+
+
+def read(store: Store, settings: SloSettings, window: Window, policy: Policy) -> list[SloReading]:
+    found = discover(store, "slo:objective:ratio", "sloth_id", settings, window, policy)
+    groups = side_by_side(lambda slo: _Slo(store, slo, window, policy).readings(), found)
+    return [reading for readings in groups for reading in _worst(readings)]
+
+
+def _worst(groups: list[SloReading]) -> Iterable[SloReading]:
+    """The group that used most, under the name that the SLO's alerts have. It must not hide one that is spent."""
+
+    def left(group: SloReading) -> float:
+        return inf if group.remaining is None else group.remaining
+
+    worst, poorest = max(groups, key=lambda group: (group.error_ratio_shift or 0, -left(group))), min(groups, key=left)
+    spent = poorest.model_copy(update={"name": f"{poorest.name} ({poorest.group})", "group": ""})
+    return (worst, spent) if left(poorest) <= 0 < left(worst) else (worst,)
+
+
+class _Slo:
+    def __init__(self, store: Store, slo: Found, window: Window, policy: Policy) -> None:
+        self._store, self._slo, self._policy = store, slo, policy
+        self._end, self._shift = millis(window.as_of), shift_length(window)
+        days = store.number(f"max(last_over_time(slo:time_period:days{slo.matchers}[{self._shift}ms]))", self._end)
+        self._days = period_days(days, usual=30)
+
+    def readings(self) -> list[SloReading]:
+        """One for each group, so that its three figures are of the same requests."""
+        slo, end = self._slo, self._end
+        shift, hour = self._ratios(self._shift, end, MINUTE), self._ratios(HOUR, end, MINUTE)
+        ran = self._ran(self._shift, end, MINUTE)
+        rate1h = self._by_group(f"slo:sli_error:ratio_rate1h{slo.matchers} >= 0", end)
+        remaining = self._remaining(shift, ran)
+        readings = []
+        for group in sorted({*shift, *remaining}) or [()]:
+            ratios = shift.get(group, _Ratios())
+            mean, labels = ratios.mean(self._shift), ", ".join(map("=".join, group))
+            unknown = Message.of("basis.no_traffic" if ratios.recorded else "basis.no_sloth")
+            reading = SloReading(
+                name=slo.name,
+                group=labels,
+                kind="sloth",
+                objective=slo.objective,
+                period_days=self._days,
+                error_ratio_shift=mean,
+                error_ratio_hour=rate1h.get(group, hour.get(group, _Ratios()).mean(HOUR)),
+                remaining=remaining.get(group),
+                problem=unknown if mean is None else None,
+                ratios_missing=ratios.recorded < ran * _WHOLE,
+                partial=ran + MINUTE < self._shift * _WHOLE,
+            )
+            readings.append(reading)
+        return readings
+
+    def _remaining(self, shift: dict[Group, _Ratios], ran_in_shift: float) -> dict[Group, float]:
+        """Sloth's figure takes the mean of the ratios that exist for the whole period's.
+
+        If ratios exist for only half an hour, in which 10% failed, it says that a budget of 0.1% was spent a hundred
+        times over. The true figure is 7%. Where it is such a mean, the ratios are added up instead.
+        """
+        period, allowed = round(self._days * DAY), 1 - self._slo.objective / 100
+        left = self._by_group(f"slo:period_error_budget_remaining:ratio{self._slo.matchers}", self._end)
+        if period <= self._shift or allowed <= 0:
+            return left
+        span = period - self._shift, self._end - self._shift, 5 * MINUTE
+        try:
+            earlier, ran = self._ratios(*span), ran_in_shift + self._ran(*span)
+        except SourceError as error:
+            if not (too_heavy(error) or error.status == 400):  # as Mimir refuses a range that is too long
+                raise
+            return {g: left[g] for g in shift if g in left and shift[g].recorded >= self._shift * _WHOLE}
+        for group in {*shift, *earlier}:
+            parts = shift.get(group, _Ratios()), earlier.get(group, _Ratios())
+            ratios = _Ratios(*map(sum, zip(*parts, strict=True)))
+            is_mean = group in left and isclose((1 - left[group]) * allowed * ratios.busy, ratios.failing, rel_tol=0.1)
+            too_few = ratios.recorded < (period if is_mean else ran) * _WHOLE
+            if too_few and (mean := ratios.mean(period)) is not None:
+                left[group] = 1 - mean / allowed
+        return left
+
+    def _ratios(self, length: int, end: int, step: int) -> dict[Group, _Ratios]:
+        ratio, grid = f"slo:sli_error:ratio_rate5m{self._slo.matchers}", _grid(length, step)
+        asked = f"sum_over_time(({ratio} >= 0){grid})", f"count_over_time(({ratio} >= 0){grid})"
+        failing, busy = (self._by_group(expression, end) for expression in asked)
+        # With `* 1`, VictoriaMetrics too looks at the steps, and not at the raw samples.
+        recorded = self._by_group(f"count_over_time(({ratio} * 1){grid})", end)
+        return {g: _Ratios(failing.get(g, 0) * step, busy.get(g, 0) * step, n * step) for g, n in recorded.items()}
+
+    def _ran(self, length: int, end: int, step: int) -> float:
+        """For how long Sloth's rules ran: the objective is recorded whatever the counters do."""
+        steps = f"max(count_over_time((slo:objective:ratio{self._slo.matchers} * 1){_grid(length, step)}))"
+        return (self._store.number(steps, end) or 0) * step
+
+    def _by_group(self, expression: str, at: int) -> dict[Group, float]:
+        """Of replicas, the greatest: one of them may have been away."""
+        ignored = {"__name__", "sloth_window", *self._policy.replica_labels, *self._slo.labels}
+        found: dict[Group, float] = {}
+        for row in self._store.query(expression, at):
+            labels = {name: value for name, value in row["metric"].items() if name not in ignored}
+            if (value := value_of(row)) is not None and self._policy.may_be_in_scope(labels):
+                group = tuple(sorted(labels.items()))
+                found[group] = max(value, found.get(group, value))
+        return found
+
+
+def _grid(length: int, step: int) -> str:
+    """A millisecond short, because Prometheus 2 includes the step at a range's very start and Prometheus 3 does not."""
+    return f"[{length - 1}ms:{step}ms]"
