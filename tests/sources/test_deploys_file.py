@@ -285,3 +285,8 @@ def test_herokus_rollback_goes_to_the_release_that_it_names(read):
 
 def test_a_wrappers_own_name_and_time_of_update_make_it_no_row(read):
     assert told(read(json.dumps({"name": "log", "updated": "2026-03-02T19:20:00Z", "deploys": ROWS}))) == CLEAN
+
+
+def test_a_comment_in_the_result_does_not_undo_a_plain_success(read):
+    log = "app,time,status,result\na,2026-03-02 12:00,success,errors are gone\nb,2026-03-02 13:00,success,running well"
+    assert told(read(log)) == ["13:00 b None deployed", "12:00 a None deployed"]

@@ -61,8 +61,9 @@ def _said(cells: Mapping[str, str], statuses: Mapping[str, Meaning]) -> Meaning 
     if "result" not in cells or status in ("failed", "ignored"):
         return status
     result = _meaning(cells["result"], statuses)
-    if isinstance(result, Unknown):  # beside a plain "success", it is only a comment
-        return result if _plain(cells["outcome"]) in ("completed", "complete", "finished", "done") else status
+    only_over = _plain(cells["outcome"]) in ("completed", "complete", "finished", "done")
+    if not (only_over or isinstance(status, Unknown)) and (isinstance(result, Unknown) or " " in cells["result"]):
+        return status  # beside a plain "success", such a result is a comment
     return status if (status, result) == ("rollback", "deployed") else result
 
 

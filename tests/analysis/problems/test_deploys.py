@@ -56,6 +56,7 @@ def test_any_service_label_names_the_app(label):
 def test_the_config_chooses_the_labels_and_maps_other_values():
     assert minutes(alert("14:10", workload="checkout")) == []
     assert minutes(alert("14:10", workload="checkout"), service_labels=["workload"]) == [10]
+    assert minutes(alert("14:10", **{"service.name": "checkout"}), service_labels=["service.name"]) == [10]
     assert minutes(alert("14:10", job="shop/web"), services={"checkout": ["shop/*"]}) == [10]
 
 
