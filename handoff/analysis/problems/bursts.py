@@ -55,7 +55,8 @@ class _Reasons:
         self._of_this_shift = {subject: Timetable(own) for subject, own in of_this_shift.items()}
 
     def is_free(self, alert: Alert) -> bool:
-        return self._is_sudden(alert) and not self._is_explained(alert) and alert.subject.kind != "volume"
+        is_storage = alert.subject.kind == "volume" or "mountpoint" in alert.labels
+        return self._is_sudden(alert) and not self._is_explained(alert) and not is_storage
 
     def may_lead(self, alert: Alert) -> bool:
         return self._is_sudden(alert) and self._is_explained(alert)

@@ -137,11 +137,12 @@ def test_five_names_with_no_pause_are_a_burst_named_for_the_first():
         (series("Own", "10:02-", service="x"), {"deploys": [deploy("x", "2", at("09:58"))]}),
         (kube("Own", "10:02-", namespace="a", pod="x-0"), {"context": running("a/x-0@n2")}),
         (series("Own", "10:02-", namespace="a", persistentvolumeclaim="x"), {}),
+        (series("Own", "10:02-", job="node", instance="x:9100", mountpoint="/var"), {}),
         (series("Own", "10:02-", service="x", severity="info"), {}),
         (series("Own", "08:30-08:40", "09:00-09:10", "10:02-", service="x"), {}),
         (nightly := series("Own", "10:02-", service="x"), {"context": last_week(nightly, "10:00", 1, 2, 3)}),
     ],
-    ids=["a deploy", "a sound node", "a volume", "info", "flapping", "every day"],
+    ids=["a deploy", "a sound node", "a volume", "a disk", "info", "flapping", "every day"],
 )
 def test_an_alert_with_an_explanation_of_its_own_joins_no_burst(alert, fields):
     assert grouping(*DNS, alert, **fields) == [ALL_OF_DNS, "x: Own"]
