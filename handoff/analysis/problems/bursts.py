@@ -34,7 +34,7 @@ def bursts(loose: Sequence[Alert], nodes: list[Group], clues: Clues) -> list[Gro
         event.alerts += _beside_a_node(event, free, clues)
         free = without(free, [event]) if free else free
     heads = [alert for alert in loose if reasons.may_lead(alert)]
-    for run in runs(free):
+    for run in _fresh_runs(free, events):
         head = _head(run, heads)
         members = [*head, *run]
         if _is_burst([*head[:1], *run]):
@@ -72,6 +72,23 @@ class _Reasons:
         subject = alert.subject
         pod = alert.node and self._clues.topology.pod(subject.cluster, subject.namespace, alert.place)
         return bool(self._clues.deploys.before(alert) or (pod and subject.kind in ("workload", "job")))
+
+
+def _fresh_runs(free: Sequence[Alert], events: Sequence[Group]) -> Iterator[list[Alert]]:
+    """Without the alerts of subjects that one of `events` has just caught. The caller may add events meanwhile.
+
+    An outage's warnings turn critical minutes later, and a dead node's pods are evicted. Neither is a new event.
+    """
+    for run in runs(free):
+        recent = (event for event in events if event.began and abs(run[0].began - event.began) <= _ONE_EVENT)
+        caught: dict[Subject, list[Alert]] = defaultdict(list)
+        for member in (member for event in recent for member in event.alerts if member.subject.name):
+            caught[member.subject.identity].append(member)
+        yield from runs(a for a in run if not any(_is_sequel(a, m) for m in caught.get(a.subject.identity, ())))
+
+
+def _is_sequel(alert: Alert, earlier: Alert) -> bool:
+    return earlier.began < alert.began - PAUSE and held_at(earlier, alert.began)
 
 
 def _is_burst(alerts: Sequence[Alert]) -> bool:

@@ -148,6 +148,15 @@ def test_an_alert_with_an_explanation_of_its_own_joins_no_burst(alert, fields):
     assert grouping(*DNS, alert, **fields) == [ALL_OF_DNS, "x: Own"]
 
 
+def test_a_burst_whose_warnings_turn_critical_after_a_pause_is_still_one():
+    worse = [
+        series(alert.labels["alertname"], "10:09-", service=alert.labels["service"], severity="critical")
+        for alert in DNS
+    ]
+
+    assert grouping(*DNS, *worse) == [ALL_OF_DNS]
+
+
 def test_an_alert_that_followed_a_deploy_can_begin_a_burst():
     (problem,) = problems(*DNS, deploys=[deploy("dns", "2", at("09:58"), previous_version="1")])
 
