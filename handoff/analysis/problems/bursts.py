@@ -125,9 +125,10 @@ def _beside_a_node(event: Group, free: Sequence[Alert], clues: Clues) -> list[Al
         for alert in free
         if began - PAUSE <= alert.began <= began + _ONE_EVENT and not (alert.subject.name and node and node.pods_known)
     ]
-    # Services that would be a burst without the node are not counted as its victims.
+    # Services that would be a burst without the node are not counted as its victims, and neither are their pods.
     services = [alert for alert in near if alert.subject.name and alert.subject.kind not in ("workload", "job")]
-    near = without(near, (Group("burst", run[0].subject, run) for run in runs(services) if _is_burst(run)))
+    apart = {alert.subject.identity for run in runs(services) if _is_burst(run) for alert in run}
+    near = [alert for alert in near if alert.subject.identity not in apart]
     own = [alert for alert in event.alerts if alert.began >= began - PAUSE]
     first = next((run for run in runs([*own, *near]) if run[-1].began >= began), [])
     return without(first, [event]) if _is_burst(first) else []

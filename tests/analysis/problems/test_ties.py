@@ -116,6 +116,16 @@ def test_with_no_topology_a_node_still_leads_the_alerts_that_name_it():
     assert found[1].beside == found[0].id
 
 
+def test_with_no_topology_the_pods_of_a_service_in_a_burst_stay_with_it_and_not_with_a_node():
+    outage = [series(f"{name.title()}Errors", "10:01-", namespace="shop", service=name) for name in "abcde"]
+    victims = [kube(f"{name.title()}Short", "10:01-", namespace="db", statefulset=name) for name in "xyz"]
+
+    assert grouping(*NODE_DIES, *victims, *outage, kube("Looping", "10:02-", namespace="shop", pod="a-0")) == [
+        "a: AErrors BErrors CErrors DErrors EErrors Looping",
+        "n1: NodeNotReady NodeUnreachable XShort YShort ZShort",
+    ]
+
+
 def test_a_plain_host_that_is_down_takes_its_instances_but_one_with_a_dead_link_does_not():
     assert grouping(
         series("InstanceDown", "10:00-", job="node", instance="web-1:9100"),
