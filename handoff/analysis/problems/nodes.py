@@ -80,6 +80,8 @@ def node_failures(alerts: Sequence[Alert], clues: Clues) -> list[Group]:
             if key in on_sound_nodes and on_sound_nodes[key].overlaps(alert, _WORKLOADS_FOLLOW):
                 return None
             found = _latest([o for o in with_pods if key in o.workloads and o.followed_by(alert, _WORKLOADS_FOLLOW)])
+            if not found and "daemonset" in alert.labels and not clues.is_routine(alert):  # it runs on every node
+                found = _latest([o for o in outages if not o.namespaces and o.followed_by(alert, _OTHERS_FOLLOW)])
         elif alert.subject.family == "namespace" and not clues.is_routine(alert):
             name = alert.subject.name
             found = _latest([o for o in with_pods if name in o.namespaces and o.followed_by(alert, _OTHERS_FOLLOW)])

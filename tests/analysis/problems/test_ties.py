@@ -126,6 +126,14 @@ def test_with_no_topology_the_pods_of_a_service_in_a_burst_stay_with_it_and_not_
     ]
 
 
+def test_with_no_topology_a_daemon_set_that_falls_short_as_a_node_fails_ran_on_it():
+    assert grouping(
+        NODE_DIES[0],
+        kube("Stuck", "10:01-", namespace="log", daemonset="agent"),
+        kube("Stuck", "10:20-", namespace="net", daemonset="proxy"),
+    ) == ["n1: NodeNotReady Stuck", "proxy: Stuck"]
+
+
 def test_a_plain_host_that_is_down_takes_its_instances_but_one_with_a_dead_link_does_not():
     assert grouping(
         series("InstanceDown", "10:00-", job="node", instance="web-1:9100"),
