@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 
 from handoff.analysis.problems.groups import PAUSE, Clues, Group, runs, without
-from handoff.analysis.problems.stretches import Timetable
+from handoff.analysis.problems.stretches import Timetable, held_at
 from handoff.domain.findings import Alert
 from handoff.domain.subjects import Subject
 
@@ -35,7 +35,7 @@ def bursts(loose: Sequence[Alert], nodes: list[Group], clues: Clues) -> list[Gro
         free = without(free, [event]) if free else free
     heads = [alert for alert in loose if reasons.may_lead(alert)]
     for run in _fresh_runs(free, events):
-        head = _head(run, heads)
+        head = _head(run, heads, clues)
         members = [*head, *run]
         if _is_burst([*head[:1], *run]):
             events.append(Group("burst", members[0].subject, members, members[0].began))
@@ -134,13 +134,22 @@ def _beside_a_node(event: Group, free: Sequence[Alert], clues: Clues) -> list[Al
     return without(first, [event]) if _is_burst(first) else []
 
 
-def _head(run: Sequence[Alert], explained: Sequence[Alert]) -> list[Alert]:
+def _head(run: Sequence[Alert], explained: Sequence[Alert], clues: Clues) -> list[Alert]:
     """The alerts of the one subject that has an explanation of its own and clearly began the run."""
-    before = [alert for alert in explained if _CLEAR_LEAD <= run[0].began - alert.began <= PAUSE]
+    # A database that is down has a pod too, and its clients can alert in the same evaluation as it does.
+    down = (alert for alert in explained if _says_it_is_down(alert) and not clues.deploys.before(alert))
+    before = [alert for alert in down if -_CLEAR_LEAD <= run[0].began - alert.began <= PAUSE]
+    before = before or [alert for alert in explained if _CLEAR_LEAD <= run[0].began - alert.began <= PAUSE]
     if len({alert.subject.identity for alert in before}) != 1:
         return []
     own = [alert for alert in explained if alert.subject.identity == before[0].subject.identity]
     return next(run for run in runs(own) if any(alert is before[0] for alert in run))
+
+
+def _says_it_is_down(alert: Alert) -> bool:
+    """`RedisDown` on `redis` speaks of the service. `PodDown` on it speaks only of a pod."""
+    name = alert.name.casefold()
+    return name.endswith(("down", "unavailable", "unreachable")) and alert.subject.name.casefold().split("-")[0] in name
 
 
 def _waves(alerts: Iterable[Alert], clues: Clues) -> Iterator[Group]:

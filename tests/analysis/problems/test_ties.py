@@ -181,6 +181,15 @@ def test_an_alert_that_followed_a_deploy_can_begin_a_burst():
     assert (problem.subject.name, problem.version_before) == ("dns", "1")
 
 
+@pytest.mark.parametrize(("name", "problems_found"), [("RedisDown", 1), ("PodDown", 2)])
+def test_a_service_that_says_it_is_down_begins_a_burst_though_its_pod_is_on_a_sound_node(name, problems_found):
+    alert = series(name, "10:00-", namespace="db", pod="redis-0")
+
+    found = problems(*DNS, alert, context=running("db/redis-0@n2"))
+
+    assert (len(found), "redis" in [problem.subject.name for problem in found]) == (problems_found, True)
+
+
 def test_a_provider_and_a_queue_that_begin_within_minutes_stay_two_problems():
     assert grouping(
         series("CardsFail", "18:02-", service="payments", provider="acme", severity="critical"),
