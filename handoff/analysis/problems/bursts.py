@@ -6,11 +6,11 @@ at 02:03 too, but it was deployed at 02:01. That is one burst of seven, and `che
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 
 from handoff.analysis.problems.groups import PAUSE, Clues, Group, runs, without
-from handoff.analysis.problems.stretches import Timetable, held_at
+from handoff.analysis.problems.stretches import Timetable
 from handoff.domain.findings import Alert
 from handoff.domain.subjects import Subject
 
@@ -84,11 +84,14 @@ def _fresh_runs(free: Sequence[Alert], events: Sequence[Group]) -> Iterator[list
         caught: dict[Subject, list[Alert]] = defaultdict(list)
         for member in (member for event in recent for member in event.alerts if member.subject.name):
             caught[member.subject.identity].append(member)
-        yield from runs(a for a in run if not any(_is_sequel(a, m) for m in caught.get(a.subject.identity, ())))
+        timetables = {subject: Timetable(members) for subject, members in caught.items()}
+        yield from runs(alert for alert in run if not _is_sequel(alert, timetables))
 
 
-def _is_sequel(alert: Alert, earlier: Alert) -> bool:
-    return earlier.began < alert.began - PAUSE and held_at(earlier, alert.began)
+def _is_sequel(alert: Alert, timetables: Mapping[Subject, Timetable]) -> bool:
+    """Its subject was in trouble already, since before a pause."""
+    earlier = timetables.get(alert.subject.identity)
+    return bool(earlier and earlier.holds(began_by=alert.began - PAUSE, lasted_until=alert.began))
 
 
 def _is_burst(alerts: Sequence[Alert]) -> bool:
