@@ -37,10 +37,11 @@ lint: $(READY) ## Check style, types, imports and workflows
 servers: ## Put the real servers that the tests use, old and new, into .servers
 	bash .ci/servers
 
-bench: $(READY) ## Time an alert storm, a long history, the outlook and the install; needs `make servers`
+bench: $(READY) ## Time an alert storm, a long history, the outlook and the install, and score the grouping; needs `make servers`
 	$(BIN)/python -m benchmarks.storm
 	$(BIN)/python -m benchmarks.history
 	$(BIN)/python -m benchmarks.outlook
+	$(BIN)/python -m benchmarks.grouping
 	$(BIN)/python -m benchmarks.install
 
 lock: $(READY) ## Rewrite requirements/ from pyproject.toml; ARGS=--upgrade takes new releases
