@@ -28,7 +28,7 @@ class Call:
 class StoreProxy:
     """`answer(call, forward)` returns (status, JSON or bytes); `forward()` gives the real store's pair."""
 
-    def __init__(self, store, answer=None, *, prefix="", tls=None):
+    def __init__(self, store, answer=None, *, prefix="", tls=None, api="v1"):
         self.calls = []
         self.answer = answer or (lambda call, forward: forward())
         proxy = self
@@ -38,12 +38,12 @@ class StoreProxy:
                 url = urlsplit(self.path)
                 headers = {name.lower(): value for name, value in self.headers.items()}
                 call = Call(
-                    url.path.removeprefix(f"{prefix}/api/v1/"), dict(parse_qsl(url.query)), headers, len(self.path)
+                    url.path.removeprefix(f"{prefix}/api/{api}/"), dict(parse_qsl(url.query)), headers, len(self.path)
                 )
                 proxy.calls.append(call)
 
                 def forward():
-                    reply = store.client.get(f"/api/v1/{call.endpoint}", params=call.params)
+                    reply = store.client.get(f"/api/{api}/{call.endpoint}", params=call.params)
                     return reply.status_code, reply.json() if reply.content.startswith(b"{") else reply.content
 
                 status, body = (404, b"") if call.endpoint.startswith("/") else proxy.answer(call, forward)
