@@ -37,7 +37,7 @@ lint: $(READY) ## Check style, types, imports and workflows
 servers: ## Put the real servers that the tests use, old and new, into .servers
 	bash .ci/servers
 
-bench: $(READY) ## Time an alert storm, a long history, the outlook and the install, and score the grouping; needs `make servers`
+bench: $(READY) ## Time a storm, a long history, the outlook and the install; score the grouping; needs `make servers`
 	$(BIN)/python -m benchmarks.storm
 	$(BIN)/python -m benchmarks.history
 	$(BIN)/python -m benchmarks.outlook

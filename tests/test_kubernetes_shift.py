@@ -26,7 +26,9 @@ def test_a_kubernetes_shift_reads_as_its_three_problems_in_at_most_350_words(cli
     }
     deploys = {deploy["id"]: (deploy["app"], deploy["environment"]) for deploy in report["deploys"]}
     assert ("scorer", "prod-iad") in deploys.values()
-    assert {deploys[each] for problem in report["problems"] for each in problem["deploys"]} == {("invoicer", "prod-fra")}
+    assert {deploys[each] for problem in report["problems"] for each in problem["deploys"]} == {
+        ("invoicer", "prod-fra")
+    }
     assert {deploys[pair["deploy"]] for pair in report["correlations"]} == {("invoicer", "prod-fra")}
     assert [(entry["kind"], entry["at"][11:13]) for entry in report["outlook"] if entry["kind"] != "silence"] == [
         ("limit", "20"),

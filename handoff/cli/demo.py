@@ -31,11 +31,11 @@ def demo(app: App, directory: Path | None, language: str) -> int:
         app.print(f"{played.shift:<17} {played.character:<9} {review:<14} {one_line(played.headline, width)}")
         week.append(played)
 
-    worst = next(played for played in week if played.character == "incident")
-    app.print(f"\n{'─' * 4} {worst.path} {'─' * 4}\n\n{(directory / worst.path).read_text('utf-8')}\n")
+    first, *_, last = (played for played in week if played.character == "incident")
+    app.print(f"\n{'─' * 4} {last.path} {'─' * 4}\n\n{(directory / last.path).read_text('utf-8')}\n")
     is_on_path = shutil.which("handoff") == sys.argv[0]
     program = "handoff" if is_on_path else f"{shlex.quote(sys.executable)} -m handoff"
-    tries = ("log", "search --alert NodeDiskFull --human", f"blame {worst.shift}", "edits", "stats")
+    tries = ("log", "search --alert NodeDiskFull --human", f"blame {first.shift}", "edits", "stats")
     app.print(f"{'─' * 4} Try it {'─' * 4}\n\ncd {shlex.quote(str(directory))}")
     app.print("\n".join(f"{program} {arguments}" for arguments in tries))
     return DONE

@@ -4,9 +4,11 @@ def test_the_demo_leaves_a_week_to_browse_search_and_blame(cli, tmp_path):
 
     assert played.code == 0
     assert "synthetic" in played.out
-    assert len(list((tmp_path / "week/handoffs").glob("*.md"))) == 14
+    assert len(list((tmp_path / "week/handoffs").glob("*.md"))) == 15
     assert "dan, [2 Mar](2026-03-02-night.md), about host `node-3`: “Drain the node. Clearing logs only" in played.out
-    assert "- [ ] Vendor ticket 88213, card declines in NL (alice, open since" in played.out
+    assert "### 1. Volume `ledger/wal-ledger-db-0` · prod-fra · critical since 17:22" in played.out
+    carried = (tmp_path / "week/handoffs/2026-03-05-day.md").read_text()
+    assert "- [ ] Vendor ticket 88213, card declines in NL (alice, open since" in carried
     assert "- [ ]" not in (tmp_path / "week/handoffs/2026-03-08-night.md").read_text().partition("-->")[2]
     assert [hit["shift"] for hit in cli("search", "drain", "--human", *config).json["hits"]] == ["2026-03-02-night"]
     blamed = cli("blame", "2026-03-05-day", *config).json["lines"]

@@ -74,14 +74,16 @@ def _evaluate(store, rule):
         times = {at for at, _ in row["values"]}
         starts = sorted(at + _hold(rule) for at in times if at - MINUTE not in times)
         ends = sorted(at + MINUTE for at in times if at + MINUTE not in times)
-        episodes = [(start, end if end <= NOW else None) for start, end in zip(starts, ends, strict=True) if start < end]
+        episodes = [
+            (start, end if end <= NOW else None) for start, end in zip(starts, ends, strict=True) if start < end
+        ]
         row["metric"].pop("__name__", None)
         if episodes:
             yield row["metric"] | rule["labels"], episodes, float(row["values"][-1][1])
 
 
 class _Past:
-    """Alertmanager lives by the real clock. So it is told everything that much later, and its answers are moved back."""
+    """Alertmanager lives by the real clock. So it is told all that much later, and its answers are dated back."""
 
     def __init__(self, manager):
         self._manager, self._ahead = manager, int(time.time()) - NOW

@@ -25,7 +25,9 @@ def main():
         evidence = add_context(job, evidence, analysis.inquiries(analysis.Survey(evidence)))
     assert not evidence.gaps, evidence.gaps
     fields = {"format": FORMAT, **codec.write(stored.Evidence, analysis.relevant(evidence, analysis.analyse(evidence)))}
-    lines = (f'"{key}": {json.dumps(value, ensure_ascii=False, separators=(",", ":"))}' for key, value in fields.items())
+    lines = (
+        f'"{key}": {json.dumps(value, ensure_ascii=False, separators=(",", ":"))}' for key, value in fields.items()
+    )
     FIXTURE.parent.mkdir(exist_ok=True)
     FIXTURE.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
 
