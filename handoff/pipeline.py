@@ -14,6 +14,7 @@ from handoff.domain.findings import Findings
 from handoff.domain.handoff import Handoff
 from handoff.domain.memory import Carried, Review
 from handoff.domain.shifts import Shift
+from handoff.memory import losses
 from handoff.memory.past import Past
 from handoff.publish import heartbeat
 from handoff.publish.delivery import Delivery, F, Publication, Withheld
@@ -55,11 +56,13 @@ def remember(job: Job, evidence: Evidence, past: Past, survey: analysis.Survey |
     findings = analysis.analyse(evidence, survey)
     try:
         memory, carried = past.recall(findings)
+        gaps = job.redactor.facts(past.gaps())
     except Exception as error:  # no old file may cost tonight's handoff; the next draft goes on from an earlier record
-        gap = Gap(source="earlier handoffs", topic="memory", error=job.redactor.text(describe(error)))
+        gap = losses.gap(job.redactor.text(describe(error)), partial=False)
         return replay(evidence.model_copy(update={"gaps": (*evidence.gaps, gap)}))
-    evidence = evidence.model_copy(update={"memory": job.redactor.facts(memory)})
-    return Gathered(evidence, analysis.with_memory(findings, evidence), job.redactor.facts(carried))
+    evidence = evidence.model_copy(update={"memory": job.redactor.facts(memory), "gaps": (*evidence.gaps, *gaps)})
+    findings = analysis.analyse(evidence) if gaps else analysis.with_memory(findings, evidence)
+    return Gathered(evidence, findings, job.redactor.facts(carried))
 
 
 def replay(evidence: Evidence) -> Gathered:

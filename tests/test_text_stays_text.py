@@ -51,7 +51,10 @@ def shift_with(*texts):
         return Silence(id=text(f"id{number}"), matchers=matchers, starts_at=at("08:30"), ends_at=ends_at, **said)
 
     def remembered(kind, field, **more):
-        return kind(id=field, text=text(field), shift=EARLIER, author=text("writer"), url=url("review"), **more)
+        # Their words are Markdown, and keep its meaning: see tests/document/test_written.py.
+        return kind(
+            id=field, text=f"plain {field} plain", shift=EARLIER, author=text("writer"), url=url("review"), **more
+        )
 
     window = facts.window(previous=Previous(id=EARLIER, as_of=at("08:00"), url=url("previous")))
     engineers = {

@@ -5,18 +5,14 @@ from itertools import groupby
 from urllib.parse import quote
 
 from handoff.domain.prose import Piece, Prose, prose, strong
-from handoff.domain.text import LONGEST_URL, visible
+from handoff.domain.text import LONGEST_URL, UNSPACED, visible
 
 # What a forge would link, or turn into a mention, a reference or an emoji. Backslashes do not stop that; code does.
 _LIVE = re.compile(
     r"(?i)://|www\.|[@`]|[#!][0-9]|(?<![0-9a-z])GH-[0-9]|(?<![0-9a-z]):[a-z0-9_+-]+:|:[a-z_+-][a-z0-9_+-]*:"
 )
-# Thai, Lao, Tibetan, Burmese, Khmer, Chinese, Japanese and Korean, with their punctuation. No space sets an address
-# apart from these, so a change of script also ends a word.
-_UNSPACED = (
-    r"\u0e00-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\ufe30-\ufe4f\uff00-\uffef\U00020000-\U0003ffff"
-)
-_WORD = re.compile(rf" +|[{_UNSPACED}]+|[^ {_UNSPACED}]+")
+# No space sets an address apart from some scripts, so a change of script also ends a word.
+_WORD = re.compile(rf" +|[{UNSPACED}]+|[^ {UNSPACED}]+")
 # An underscore between letters or digits is never emphasis.
 _MARKUP = re.compile(r"[\\*\[\]<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|(?<!\S)#|(?<=\{)[{%]")
 # A list, a quotation, a heading's underline, or the second row of a table.
@@ -26,13 +22,18 @@ _ENTITY = re.compile(r"&(#?\w+);")
 
 def markdown(text: str | Prose) -> str:
     """One line of inline Markdown, safe anywhere but in a table cell."""
-    runs = [(bold, _run(pieces)) for bold, pieces in _by_weight(prose(text))]
+    runs = [(bold, inline(pieces)) for bold, pieces in _by_weight(prose(text))]
     runs = [(bold, run) for bold, run in runs if run]
     line = ""
     for position, (bold, run) in enumerate(runs):
         following = runs[position + 1][1] if position + 1 < len(runs) else ""
         line += _bold(run, line[-1:], following[:1]) if bold else run
-    return _BLOCK_START.sub(lambda start: start[1] + "\\", line.strip())
+    return opening(line.strip())
+
+
+def opening(line: str) -> str:
+    """Keeps inline Markdown from beginning a list, a quotation or a table."""
+    return _BLOCK_START.sub(lambda start: start[1] + "\\", line)
 
 
 def cell(text: str | Prose) -> str:
@@ -41,11 +42,11 @@ def cell(text: str | Prose) -> str:
     return (line[1:] if line.startswith("\\|") else line).replace("|", "\\|")
 
 
-def safe_url(url: str) -> str | None:
+def safe_url(url: str, longest: int | None = LONGEST_URL) -> str | None:
     """A web address or a relative path, fit for a link's target. None for any other scheme."""
     url = visible(url).strip()
     is_web = re.match(r"(?i)https?://[^/\s]", url)
-    if not url or len(url) > LONGEST_URL or not (is_web or re.fullmatch(r"[^:/\\][^:]*", url)):
+    if not url or (longest and len(url) > longest) or not (is_web or re.fullmatch(r"[^:/\\][^:]*", url)):
         return None
     # Markdown reads entities in a target, and "javascript&colon;" is no relative path.
     return _ENTITY.sub(r"&\1%3B", quote(url, safe="/:?#@!&=+,;%~"))
@@ -68,11 +69,12 @@ def _by_weight(text: Prose) -> list[tuple[bool, Prose]]:
     return [(bold, prose(*(piece.text for piece in run)) if bold else run) for bold, run in runs]
 
 
-def _run(text: Prose) -> str:
+def inline(text: Prose) -> str:
+    """Part of a line, without bold pieces. It keeps the spaces at its ends."""
     rendered: list[str] = []
     for is_code, run in groupby(_pieces(text), key=lambda piece: piece.kind == "code"):
         # Code spans that touch would run together, so they become one.
-        for part in [_code_span("".join(p.text for p in run))] if is_code else map(_inline, run):
+        for part in [_code_span("".join(p.text for p in run))] if is_code else map(_escaped, run):
             if part.startswith("[") and rendered and rendered[-1].endswith("!"):  # would make the link an image
                 rendered[-1] = rendered[-1][:-1] + "\\!"
             rendered.append(part)
@@ -107,12 +109,14 @@ def _exact(text: str) -> str:
 
 
 def _quarantine(word: str) -> list[Piece]:
-    opening = word[: len(word) - len(word.lstrip("„“(\"'"))]
-    core = word[len(opening) :].rstrip("”“)\"'.,;!?")
-    return [Piece("words", opening), Piece("code", core), Piece("words", word[len(opening) + len(core) :])]
+    before = word[: len(word) - len(word.lstrip("„“(\"'"))]
+    core = word[len(before) :].rstrip("”“)\"'.,;!?")
+    return [Piece("words", before), Piece("code", core), Piece("words", word[len(before) + len(core) :])]
 
 
-def _inline(piece: Piece) -> str:
+def _escaped(piece: Piece) -> str:
+    if piece.kind == "markdown":
+        return piece.text
     # GitHub reads $...$ as maths even after a backslash, and documents this span for a literal sign.
     text = _MARKUP.sub(r"\\\g<0>", piece.text).replace("$", "<span>$</span>")
     if piece.kind == "words":

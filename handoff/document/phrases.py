@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
+from handoff.document.written import Written
 from handoff.domain.alertmanager import Silence
 from handoff.domain.changes import Deploy, Incident
 from handoff.domain.evidence import Gap
@@ -184,6 +185,11 @@ class Phrases(Words):
     def written(self, markdown: str, limit: int | None = None) -> Prose:
         """The same for text whose code spans are meant as such."""
         return self.quote(with_code_spans(one_line(markdown, limit)))
+
+    def reprint(self, written: Remembered) -> Written:
+        """What prints a note's or a task's Markdown on this page."""
+        layout = self.findings.layout
+        return Written(layout.markdown(written.shift), layout.markdown(self.window.shift.id))
 
     def handoff_url(self, shift_id: ShiftId, url: str | None = None) -> str:
         layout = self.findings.layout

@@ -12,7 +12,8 @@ class Remembered(Frozen):
     """Something that a person wrote on an earlier handoff."""
 
     id: str
-    text: str  # one line of their Markdown, without the list marker or task box
+    # Their Markdown, without its own marker or box. A paragraph is one line, and links start at the repository's root.
+    text: str
     shift: ShiftId
     author: str | None = None  # from git or the forge, never a guess
     url: str | None = None  # the pull request or comment, where the text is in no merged file
@@ -25,8 +26,9 @@ class Note(Remembered):
 
 
 class Task(Remembered):
-    """An open `- [ ]` line."""
+    """An open `- [ ]` item, with all that stands under it."""
 
+    place: str = ""  # the bullet or the problem that it stood under
     commented: bool = False  # it was written in a `/note` comment
     unprinted: bool = False  # and no earlier handoff shows it
 
@@ -79,6 +81,7 @@ class Carried(Frozen):
     """
 
     before: date | None = None
+    first: ShiftId | None = None  # the oldest recorded handoff that it knows of
     awaited: tuple[ShiftId, ...] = ()  # shifts before that day whose handoff had not been merged
     note_shifts: dict[str, ShiftId] = {}  # alert name -> the shift that holds the latest note on the name alone
     mention_shifts: dict[str, ShiftId] = {}  # the same for words that only look like a name

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 
 class Piece(NamedTuple):
-    kind: Literal["words", "strong", "code", "link"]
+    kind: Literal["words", "strong", "code", "link", "markdown"]  # the last is a person's, and already safe to print
     text: str
     url: str = ""
 

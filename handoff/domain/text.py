@@ -3,6 +3,10 @@
 import re
 
 LONGEST_URL = 500  # a longer address is not linked
+# Thai, Lao, Tibetan, Burmese, Khmer, Chinese, Japanese and Korean, with their punctuation, for a character class.
+UNSPACED = (
+    r"\u0e00-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\ufe30-\ufe4f\uff00-\uffef\U00020000-\U0003ffff"
+)
 
 # Terminal escape sequences; then other controls but tab and newline, bidirectional controls and invisible tags.
 _INVISIBLE = re.compile(

@@ -8,12 +8,12 @@ from typing import Literal, NamedTuple
 
 from handoff.config import Config
 from handoff.domain.base import Frozen
-from handoff.domain.handoff import Line
 from handoff.domain.shift_id import ShiftId
-from handoff.memory import markup
 from handoff.memory.archive import Archive
+from handoff.memory.corrections import Corrections
 from handoff.memory.handoff_file import HandoffFile
-from handoff.memory.writing import read_writing, replacements
+from handoff.memory.likeness import words
+from handoff.memory.writing import read_writing
 
 Kind = Literal["alert", "deploys", "incidents", "budgets", "line", "app", "section", "model"]
 
@@ -29,15 +29,8 @@ _SOURCES: dict[Kind, str] = {
     "incidents": '[[incidents]]\nkind = "github"\nlabel = "incident"',
     "budgets": '[[slos]]\nkind = "sloth"',
 }
-# The template's block for each heading. Notes and Watch are what a handoff is for, so nobody is told to drop them.
-_BLOCKS = {
-    "## Incidents": "incidents",
-    "## Silences ending next shift": "silences",
-    "## Alerts": "alerts",
-    "## Deploys": "deploys",
-    "## Error budget": "budgets",
-    "<summary>Timeline</summary>": "timeline",
-}
+# Notes and Watch are what a handoff is for, so nobody is told to drop them.
+_ESSENTIAL = ("", "header", "headline", "notes", "watch", "footer")
 _TEMPLATE = 'template = "handoff.md.j2"'
 
 
@@ -111,31 +104,32 @@ def _additions(page: HandoffFile, names: set[str]) -> Iterator[_Seen]:
 
 
 def _deletions(page: HandoffFile) -> Iterator[_Seen]:
-    changed = set(replacements(page).values())
+    changed = {n for old in Corrections(page).replaced.values() for n in old.lines}.union(
+        page.alignment.ticked.values()
+    )
     gone = set(page.alignment.removed) - changed
-    staying = {name for n in changed.union(page.alignment.kept.values()) for name in page.drafted_line(n).alerts}
-    section, dropped = "", False
-    for position, line in enumerate(page.draft):
-        if line.startswith(("## ", "---", "<summary>")):
-            section, dropped = line, position in gone and line in _BLOCKS
-            if dropped:
-                yield _Seen("section", _BLOCKS[line], line)
-        source = page.drafted_line(position)
-        if source.origin == "model" and (position in gone or position in changed):
-            yield _Seen("model", "the model's wording", line)
-        if position not in gone or dropped or source.task or source.origin == "human":
+    lines = [(n, text, page.drafted_line(n)) for n, text in enumerate(page.draft) if text]
+    # A row of the folded table keeps nothing in sight.
+    staying = {name for n, _, line in lines if n not in gone and line.role != "alert" for name in line.alerts}
+    headings = {line.block: (n, text) for n, text, line in reversed(lines) if line.role == "heading"}
+    dropped = {block: text for block, (n, text) in headings.items() if n in gone and block not in _ESSENTIAL}
+    yield from (_Seen("section", block, text) for block, text in dropped.items())
+    for position, text, line in lines:
+        if line.origin == "model" and (position in gone or position in changed):
+            yield _Seen("model", "the model's wording", text)
+        if position not in gone or line.block in dropped or line.task or line.origin == "human":
             continue
         # Its row in the table, or every line about it: deleting one sentence does not call an alert noise.
-        if len(source.alerts) == 1 and (line.startswith("|") or source.alerts[0] not in staying):
-            yield _Seen("alert", source.alerts[0], line)
-        elif section == "## Deploys" and (app := re.search(r"`([^`]+)`", line)):
-            yield _Seen("app", app[1], line)
-        elif source == Line() and markup.words(line) and line[0] not in "#|<" and not section.startswith("<"):
-            yield _Seen("line", _shape(line), line)
+        if len(line.alerts) == 1 and (line.role == "alert" or line.alerts[0] not in staying):
+            yield _Seen("alert", line.alerts[0], text)
+        elif line.role == "deploy" and line.subjects:
+            yield _Seen("app", line.subjects[0].name, text)
+        elif not (line.alerts or line.silences or line.block == "timeline") and words(text) and text[0] not in "#|<":
+            yield _Seen("line", _shape(text), text)
 
 
 def _shape(text: str) -> str:
-    return re.sub(r"[0-9]+(?: [0-9]+)*", "0", markup.gist(text))
+    return re.sub(r"[0-9]+(?: [0-9]+)*", "0", " ".join(words(text)))
 
 
 def _for_addition(seen: _Seen, config: Config) -> tuple[str, str | None]:

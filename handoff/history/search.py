@@ -155,7 +155,7 @@ class _Searcher:
 
     def _positions(self, page: HandoffFile) -> Iterator[int]:
         remarks = read_writing(page).remarks if self._alert else ()
-        under = {remark.position for remark in remarks if remark.names(self._alert or "")}
+        under = {n for remark in remarks if remark.names(self._alert or "") for n in remark.lines}
         for position in self._subject.positions(page) if self._subject else range(len(page.lines)):
             line = page.lines[position]
             if self._human and page.origin(position) != "human":

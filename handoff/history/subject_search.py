@@ -78,7 +78,7 @@ class OneSubject:
                 had.setdefault(name, []).extend([about.subject] if about.subject.name else [])
         scene = Scene(had)
         reader = Reader(scene, lambda _: (), Scene({}), Vocabulary(()))
-        remarks = {remark.position: remark for remark in read_writing(page).remarks}
+        remarks = {n: remark for remark in read_writing(page).remarks for n in remark.lines}
         for position in range(len(page.lines)):
             remark = remarks.get(position)
             subjects = reader.read(remark).subjects if remark else self._of_line(page, position, scene)

@@ -3,7 +3,7 @@
 import logging
 import os
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from handoff.domain.errors import SourceError, UsageError
 from handoff.domain.shift_id import ShiftId
 from handoff.domain.shifts import Shift, Slot
 from handoff.memory.handoff_file import HandoffFile
-from handoff.record import RecordHead, read_head
+from handoff.record import RecordHead, read_head, without_evidence
 from handoff.system.textfile import decode
 
 logger = logging.getLogger(__name__)
@@ -35,13 +35,14 @@ class Archive:
         self._early: dict[ShiftId, Shift | None] = {}
         self._pages: dict[str, HandoffFile] = {}
         self._heads: dict[str, RecordHead | None] = {}
+        self.unreadable: dict[ShiftId, tuple[str, SourceError]] = {}  # of the files asked for so far
 
     @cached_property
     def folders(self) -> dict[ShiftId, str]:
         """The folder of each handoff, by shift id, in no order."""
         return {
             shift_id: folder
-            for folder in self._directories()
+            for folder in self.directories()
             for name in self._files(folder)
             if name.endswith(".md") and (shift_id := ShiftId.loose(name.removesuffix(".md")))
         }
@@ -149,19 +150,23 @@ class Archive:
             return _decoded(self._bytes(self.path(shift_id)))
         except SourceError as error:
             logger.warning("%s was skipped (%s)", self.path(shift_id), error)
+            self.unreadable[shift_id] = (self.path(shift_id), error)
             return ""
 
     def record(self, shift_id: ShiftId) -> bytes:
-        """Empty where there is none, or it cannot be read."""
+        """Empty where there is none, or it cannot be read. Of one that is too large, the head."""
+        path = f"{self.folders[shift_id]}/.records/{shift_id}.json"
         try:
-            return self._bytes(f"{self.folders[shift_id]}/.records/{shift_id}.json")
-        except SourceError:
+            return self._bytes(path, shorten=without_evidence)
+        except SourceError as error:
+            if shift_id in self.recorded:
+                self.unreadable[shift_id] = (path.removeprefix("./"), error)
             return b""
 
     def _read_head(self, shift_id: ShiftId) -> RecordHead | None:
         return usable_head(_decoded(self.record(shift_id))) if shift_id in self.recorded else None
 
-    def _bytes(self, path: str) -> bytes:
+    def _bytes(self, path: str, shorten: Callable[[bytes], bytes] | None = None) -> bytes:
         # Not textfile.read_text: with ten years to search, building a Path and a buffer for each file shows.
         try:
             file = os.open(f"{self.root}/{path}", os.O_RDONLY | getattr(os, "O_BINARY", 0))
@@ -173,11 +178,11 @@ class Archive:
                 os.close(file)
         except OSError as error:
             raise SourceError(type(error).__name__, str(error.strerror)) from error
-        if len(data) > MAX_BYTES:
+        if len(data) > MAX_BYTES and not (shorten and (data := shorten(data))):
             raise SourceError("TooLarge", f"it is over {MAX_BYTES // 2**20} MB")
         return data
 
-    def _directories(self) -> Iterator[str]:
+    def directories(self) -> Iterator[str]:
         # The top folder too: a team that moves to {year} may leave its older handoffs where they are.
         yield self.top
         if "{year}" in (directory := self.config.layout.directory):
@@ -228,7 +233,7 @@ def usable_head(record: str) -> RecordHead | None:
     memory, carried = head.memory, head.carried
     shift_ids = {said.shift for said in (*memory.tasks, *memory.comments, *carried.tasks)}
     shift_ids.update(carried.awaited, carried.note_shifts.values(), carried.mention_shifts.values())
-    shift_ids.update(carried.topic_shifts.values(), carried.unindexed or ())
+    shift_ids.update(carried.topic_shifts.values(), carried.unindexed or (), filter(None, [carried.first]))
     try:
         ZoneInfo(head.window.shift.timezone)
     except (KeyError, ValueError, OSError):

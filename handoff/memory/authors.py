@@ -1,23 +1,30 @@
-"""Who wrote a line: what git, the forge or an earlier draft knows, and otherwise nobody."""
+"""Who wrote a line or a block: what git, the forge or an earlier draft knows, and otherwise nobody."""
 
 import re
 import sys
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 from handoff.domain.memory import Review
 from handoff.domain.shift_id import ShiftId
 from handoff.memory.archive import Archive
 from handoff.memory.commits import Change, Commits, Identity, Log, is_bot
-from handoff.memory.edits import key, split
+from handoff.memory.edits import align, key, split
 from handoff.memory.handoff_file import HandoffFile
+from handoff.system.markdown import Block
 
 _GITHUB_ADDRESS = re.compile(r"(?i)(?:[0-9]+\+)?([^@]+)@users\.noreply\.github\.com")
 # A commit that makes more handoffs than this is an import, by someone who need not have written them.
 _IMPORT = 3
 # Git compares the whole folder for each commit. This many entries take it well under a tenth of a second.
 _CHEAP = 150_000
+
+
+class _Credit(NamedTuple):
+    writers: tuple[str | None, ...]  # whoever first wrote the words, and then those who changed them
+    last: str | None  # whoever made the line what it is
 
 
 class Authors:
@@ -41,8 +48,9 @@ class Authors:
             for login, person in archive.config.people.items()
             for alias in (login, *person.names)
         }
-        self._reviewed: dict[str, set[str]] = {}  # the lines of each pull request
-        self.known: dict[str, str] = {}  # by line id
+        self._reviewed: dict[str, Collection[int]] = {}  # the lines that each pull request had
+        self._credits: dict[tuple[str, str], set[_Credit]] = {}
+        self.known: dict[str, str] = {}  # by the id of a line or a block
 
     def prepare(self, pages: Iterable[HandoffFile]) -> None:
         """Asks git about many pages at once."""
@@ -61,6 +69,22 @@ class Authors:
         if line_id not in self.known and (author := self._from_git(page, position) or self._from_forge(page, position)):
             self.known[line_id] = author
         return self.known.get(line_id)
+
+    def writers(self, page: HandoffFile, block: Block) -> tuple[str, ...]:
+        """Whoever first wrote a block, and then those who changed its words. Nobody, unless all are known."""
+        block_id = page.block_id(block)
+        if block_id not in self.known:
+            found: list[str | None] = []
+            for position in (n for n in block.lines if page.lines[n] and n not in page.alignment.kept):
+                credits = self._trace(page, key(page.lines[position]))
+                writers = next(iter(credits)).writers if len(credits) == 1 else (None,)
+                # A line that several people wrote, such as a fence, says nothing.
+                is_known = writers and None not in writers
+                found += writers if is_known else [self.of(page, position)] * (len(credits) < 2)
+            if not found or None in found:
+                return ()
+            self.known[block_id] = "\n".join(map(str, dict.fromkeys(found)))
+        return tuple(self.known[block_id].split("\n"))
 
     def canonical(self, name: str) -> str:
         """The name on the forge, where `[people]` ties this one to it."""
@@ -81,12 +105,28 @@ class Authors:
         return sorted(self._archive.folders)
 
     def _from_git(self, page: HandoffFile, position: int) -> str | None:
+        writers = {credit.last for credit in self._trace(page, key(page.lines[position]))}
+        return writers.pop() if len(writers) == 1 else None
+
+    def _trace(self, page: HandoffFile, line: str) -> set[_Credit]:
+        """A credit for each commit that brought such a line."""
+        if (page.id, line) in self._credits:
+            return self._credits[page.id, line]
+        found = self._credits[page.id, line] = set()  # a line may be wrapped, and wrapped back
         changes = self._history(page)
         self._commits.load(changes)
-        writers = {
-            self._writer(page, change) for change in changes if self._commits.added(change, page.lines[position])
-        }
-        return writers.pop() if len(writers) == 1 else None
+        for change in reversed(changes):
+            effect = self._commits.effect(change)
+            sources = (self._trace(page, source) for source in effect.earlier.get(line, ()))
+            earlier = [next(iter(credits)) for credits in sources if len(credits) == 1]
+            writers = tuple(dict.fromkeys(writer for credit in earlier for writer in credit.writers))
+            if line in effect.added:
+                writer = self._writer(page, change)
+                found.add(_Credit((*filter(None, writers), writer) if line in effect.reworded else writers, writer))
+            elif earlier:
+                lasts = {credit.last for credit in earlier}
+                found.add(_Credit(writers, lasts.pop() if len(lasts) == 1 else None))
+        return found
 
     def _writer(self, page: HandoffFile, change: Change) -> str | None:
         # A commit that holds both the draft and a person's line is a squash. Its author is whoever opened or merged
@@ -103,8 +143,8 @@ class Authors:
             return None
         # The line may have been added on the default branch, after the merge.
         if page.id not in self._reviewed:
-            self._reviewed[page.id] = set(map(key, split(review.markdown or "")))
-        if key(page.lines[position]) not in self._reviewed[page.id]:
+            self._reviewed[page.id] = align(split(review.markdown or ""), page.lines).kept
+        if position not in self._reviewed[page.id]:
             return None
         editors = {self.canonical(editor) for editor in review.editors if not is_bot(editor)}
         return editors.pop() if len(editors) == 1 else None

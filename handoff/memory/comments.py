@@ -1,12 +1,16 @@
 """`/note` and `/ack` in the comments on a handoff's pull request."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from urllib.parse import urljoin
 
 from handoff.domain.base import fact_id
 from handoff.domain.memory import Acceptance, Comment, Note, Review, Task
-from handoff.memory import markup
+from handoff.domain.shift_id import ShiftId
+from handoff.memory import format_1, markup
 from handoff.memory.edits import split
+from handoff.memory.links import Links
+from handoff.system.markdown import Block, leads, parse, unnested, write
 
 # Phones capitalise the first letter.
 _COMMAND = re.compile(r"(?i)\s*/(note|ack)(?![\w/-])[:.!]?\s*")
@@ -17,13 +21,33 @@ _MAIL_TAIL = re.compile(r"On .{10,200} wrote:$|--$|Sent from my \w+$")
 def written(review: Review) -> Iterator[Note | Task]:
     """What people with write access noted, oldest first."""
     for comment in sorted(review.comments, key=lambda comment: comment.created_at):
-        for text, ticked in _items(_commands(comment).get("note", [])):
-            identity = (review.shift, comment.author, comment.created_at, text)
-            said = {"text": text, "shift": review.shift, "author": comment.author, "url": comment.url or review.url}
-            if ticked is False:
-                yield Task(id=fact_id("task", *identity), commented=True, unprinted=True, **said)
-            else:
-                yield Note(id=fact_id("note", *identity), **said)
+        yield from notes_and_tasks(comment, review.shift, review.url)
+
+
+def notes_and_tasks(comment: Comment, shift: ShiftId, pull_url: str | None = None) -> Iterator[Note | Task]:
+    """What follows `/note` in a comment on a shift's pull request. The same comment always gives the same ids.
+
+    Each list item and each paragraph is one, with what stands under it, and with the list or code that it introduces.
+    """
+    # On a phone, the dash before the box is easily left out.
+    lines = markup.mended(
+        [f"- {line}" if line.startswith("[ ]") else line for line in _commands(comment).get("note", [])]
+    )
+    url, first_lines = comment.url or pull_url, format_1.comment_items(lines)
+    links = Links("\n".join(lines), lambda target: urljoin(url or "", target))
+    for blocks in _entries(links.settled([block for block in parse(lines) if block.kind != "hidden"])):
+        first = blocks[0]
+        text = write(unnested(blocks, len(first.containers) if first.opens else 0))
+        if not text:
+            continue
+        identity = (shift, comment.author, comment.created_at, first_lines.get(first.start, text))
+        if first.box and not first.ticked:
+            task_id = fact_id("task", *identity)
+            yield Task(
+                id=task_id, text=text, shift=shift, author=comment.author, url=url, commented=True, unprinted=True
+            )
+        else:
+            yield Note(id=fact_id("note", *identity), text=text, shift=shift, author=comment.author, url=url)
 
 
 def acceptance(review: Review, incoming: Collection[str]) -> Acceptance | None:
@@ -40,8 +64,13 @@ def _commands(comment: Comment) -> dict[str, list[str]]:
     if not (comment.can_write and _COMMAND.match(comment.body)):
         return found
     lines: list[str] = []
-    for line in split(comment.body.strip()):
-        if command := _COMMAND.match(line):
+    body = split(comment.body.strip())
+    # Code may begin on the line of the command.
+    kinds = markup.kinds([_COMMAND.sub("", body[0], count=1), *body[1:]])
+    for number, (line, kind) in enumerate(zip(body, kinds, strict=True)):
+        if number and kind == "code":
+            lines.append(line)
+        elif command := _COMMAND.match(line):
             lines = found.setdefault(command[1].lower(), [])
             lines += ["", line[command.end() :]]
         elif _MAIL_TAIL.match(line):
@@ -51,18 +80,11 @@ def _commands(comment: Comment) -> dict[str, list[str]]:
     return found
 
 
-def _items(lines: list[str]) -> list[tuple[str, bool | None]]:
-    """One item for each list entry or paragraph, with the code that follows it."""
-    items: list[tuple[str, bool | None]] = []
-    for position, (line, kind) in enumerate(zip(lines, markup.kinds(lines), strict=True)):
-        if kind not in ("text", "heading", "code") or not line.strip():
-            continue
-        # On a phone, the dash before the box is easily left out.
-        text, listed, ticked = markup.item(f"- {line}" if line.startswith("[ ]") else line)
-        if kind == "code":
-            text, listed, ticked = f"`{line.strip()}`", False, None
-        if items and not listed and (kind == "code" or lines[position - 1]):
-            items[-1] = (f"{items[-1][0]} {text}", items[-1][1])
-        elif text:
-            items.append((text, ticked))
-    return items
+def _entries(blocks: Sequence[Block]) -> list[list[Block]]:
+    entries: dict[int, list[Block]] = {}
+    for block, lead in zip(blocks, leads(blocks), strict=True):
+        # A task under a note is still a task.
+        chain = (*lead, block)
+        root = next((each for each in chain if each.box and not each.ticked), chain[0])
+        entries.setdefault(root.start, []).append(block)
+    return list(entries.values())

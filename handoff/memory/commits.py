@@ -1,7 +1,6 @@
 """What git knows about the handoffs: which commit added which line, and when each was merged."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from handoff.memory.edits import key, split
+from handoff.memory.edits import align, key, split
+from handoff.memory.likeness import ALIKE, candidates, likeness, words
 from handoff.system.git import Git, GitError
 
 _FORMAT = "%x01%P%x02%ct%x02%cN <%cE>%x02%aN <%aE>%x02%B%x02"
@@ -53,6 +53,14 @@ class Change:
     files_made: int  # how many handoffs the commit made
 
 
+class Effect(NamedTuple):
+    """What a change did to a file's lines, each given by its `key`."""
+
+    added: set[str]
+    earlier: dict[str, tuple[str, ...]]  # the lines that one was wrapped, ticked or corrected from
+    reworded: set[str]  # those of `added` that hold new words
+
+
 class Log(NamedTuple):
     by_path: dict[str, list[Change]]  # newest first
     complete: bool
@@ -64,7 +72,8 @@ class Commits:
     def __init__(self, root: Path, folder: str) -> None:
         self._git = Git(root)
         self._folder = folder
-        self._blobs: dict[str, Counter[str]] = {}
+        self._blobs: dict[str, list[str] | None] = {}  # None: a partial clone lacks it
+        self._effects: dict[tuple[str | None, str], Effect] = {}
 
     def changes(self, most: int | None = None, *, mainline: bool = False) -> Log:
         """From the last `most` commits. On the mainline, a merge stands for its branch."""
@@ -79,22 +88,26 @@ class Commits:
 
     def load(self, changes: Iterable[Change]) -> None:
         """Reads their texts with one process."""
-        wanted = sorted({blob for change in changes for blob in (change.old, change.new) if blob} - set(self._blobs))
+        wanted = sorted({b for change in changes for b in (change.old, change.new) if b and b not in self._blobs})
         output = self._run("cat-file", "--batch", stdin="\n".join([*wanted, ""]).encode()) if wanted else b""
+        self._blobs.update(dict.fromkeys(wanted))
         position = 0
         while (end := output.find(b"\n", position)) >= 0:
             blob, *details = output[position:end].decode().split()
             position = end + 1
             if details[0] == "blob":
                 size = int(details[1])
-                self._blobs[blob] = Counter(map(key, split(output[position : position + size])))
+                self._blobs[blob] = split(output[position : position + size])
                 position += size + 1
 
-    def added(self, change: Change, line: str) -> bool:
-        """Unlike `git blame`, this is not fooled by a commit that only saved the file in another encoding."""
-        before = self._blobs.get(change.old) if change.old else Counter[str]()
-        after = self._blobs.get(change.new)
-        return before is not None and after is not None and after[key(line)] > before[key(line)]
+    def effect(self, change: Change) -> Effect:
+        """Unlike `git blame`, this is not fooled by a commit that only rewrapped the file, or saved it otherwise."""
+        before, after = self._blobs.get(change.old) if change.old else [], self._blobs.get(change.new)
+        if before is None or after is None:
+            return Effect(set(), {}, set())
+        if (change.old, change.new) not in self._effects:
+            self._effects[change.old, change.new] = _effect(before, after)
+        return self._effects[change.old, change.new]
 
     @cached_property
     def _shallow(self) -> bool:
@@ -138,3 +151,17 @@ class Commits:
             return self._git.output(*args, stdin=stdin, env={"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""})
         except GitError:
             return b""
+
+
+def _effect(before: list[str], after: list[str]) -> Effect:
+    found = align(before, after)
+    sources = {new: range(old, old + 1) for new, old in found.ticked.items()} | found.rewrapped
+    gone, come = ([set(words(block.text)) for block in side] for side in (found.gone, found.come))
+    scored = sorted((likeness(gone[i], come[j], least=3), i, j) for i, j in candidates(gone, come))
+    sources |= {n: found.gone[i].lines for score, i, j in scored if score >= ALIKE for n in found.come[j].lines}
+    keys = {lines: tuple(key(before[n]) for n in lines) for lines in set(sources.values())}
+    return Effect(
+        added={key(after[n]) for n in found.added},
+        earlier={key(after[n]): keys[lines] for n, lines in sources.items()},
+        reworded={key(after[n]) for n in found.added if n not in found.ticked},
+    )

@@ -1,7 +1,10 @@
 """One handoff beside its draft: who or what each line came from."""
 
+import re
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
 
 from handoff.domain.base import fact_id
 from handoff.domain.handoff import Line, Origin
@@ -9,11 +12,17 @@ from handoff.domain.memory import Task
 from handoff.domain.shift_id import ShiftId
 from handoff.memory import markup
 from handoff.memory.edits import Alignment, Edits, align, key, split
+from handoff.memory.likeness import exact
+from handoff.memory.links import Links
 from handoff.record import RecordHead
+from handoff.system.markdown import Block, from_root, parse
 
 # The first words of the hint under "Notes" and the last of the footer. They tell a draft that has lost its record.
 NOTES_HINT = "<!-- Add what monitoring cannot see"
 _DRAFT_MARKS = (NOTES_HINT, "Only what is monitored appears here")
+HINT = re.compile(r"<!-- [^\n]{0,200}[\"„“「]- \[ \][\"“”」][^\n]{0,200} -->")  # in any language
+_OPENING = ("heading", "title")
+_PEOPLES = ("task", "comment", "said")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +34,7 @@ class HandoffFile:
     has_record: bool = False  # readable or not
     url: str | None = None  # of the pull request that it was read from
     unreviewed: bool = False
+    future_path: str = ""  # where that pull request puts it
 
     @cached_property
     def lines(self) -> list[str]:
@@ -46,13 +56,37 @@ class HandoffFile:
     @cached_property
     def drafted(self) -> bool:
         """It began as a draft, and was not written by hand."""
-        return self.has_record or any(mark in self.text for mark in _DRAFT_MARKS)
+        return self.has_record or any(mark in self.text for mark in _DRAFT_MARKS) or bool(HINT.search(self.text))
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """Of the sections that people added to, and of those that show tasks or notes."""
+        kept = self.alignment.kept
+        cuts = [n for n, old in kept.items() if self.drafted_line(old).role in _OPENING]
+        shown = (n for n, old in kept.items() if self.drafted_line(old).role in _PEOPLES)
+        return _sections(markup.mended(self.lines), cuts, {*self.alignment.added, *shown})
+
+    @cached_property
+    def drafted_blocks(self) -> list[Block]:
+        """Of the draft's sections that show tasks or notes."""
+        roles = [self.drafted_line(n).role for n in range(len(self.draft))]
+        cuts = [n for n, role in enumerate(roles) if role in _OPENING]
+        return _sections(self.draft, cuts, {n for n, role in enumerate(roles) if role in _PEOPLES})
+
+    @cached_property
+    def links(self) -> Links:
+        return Links(self.text, partial(from_root, self.path or self.future_path))
 
     @cached_property
     def held(self) -> dict[int, Task]:
-        """The carried tasks, by their position in the draft."""
+        """The carried tasks, by where each begins in the draft."""
         tasks = {task.id: task for task in self.head.memory.tasks} if self.head else {}
-        return {n: tasks[task] for n in range(len(self.draft)) if (task := self.drafted_line(n).task) in tasks}
+        starts = {self.drafted_line(n).task: n for n in reversed(range(len(self.draft)))}
+        return {starts[task_id]: task for task_id, task in tasks.items() if task_id in starts}
+
+    @cached_property
+    def _unprinted(self) -> dict[str | None, Task]:
+        return {task.id: task for task in self.held.values() if task.unprinted}
 
     @property
     def edits(self) -> Edits | None:
@@ -74,7 +108,7 @@ class HandoffFile:
             return Line()
         if (in_draft := self.alignment.kept.get(position)) is None:
             return Line(origin="human")
-        if (task := self.held.get(in_draft)) and task.unprinted:
+        if task := self._unprinted.get(self.drafted_line(in_draft).task):
             return Line(origin="human", author=task.author, task=task.id)
         return self.drafted_line(in_draft)
 
@@ -83,8 +117,20 @@ class HandoffFile:
 
     def only_ticked(self, position: int) -> bool:
         """The person changed a carried task's box, and wrote none of its words."""
-        text = markup.item(self.lines[position]).text
-        return any(not task.unprinted and markup.item(self.draft[n]).text == text for n, task in self.held.items())
+        task_id = self.drafted_line(self.alignment.ticked[position]).task if position in self.alignment.ticked else None
+        return task_id is not None and task_id not in self._unprinted
 
     def line_id(self, position: int) -> str:
         return f"{self.id}#{fact_id('line', key(self.lines[position]))[-8:]}"
+
+    def block_id(self, block: Block) -> str:
+        """It outlasts a rewrap."""
+        return f"{self.id}#{fact_id('block', exact(block.text))[-8:]}"
+
+
+def _sections(lines: Sequence[str], cuts: Iterable[int], wanted: Set[int]) -> list[Block]:
+    """Parsing is most of what a search of ten years would cost, and people write in few sections."""
+    spans = pairwise(sorted({0, *cuts, len(lines)}))
+    return [
+        b for start, end in spans if not wanted.isdisjoint(range(start, end)) for b in parse(lines[start:end], start)
+    ]

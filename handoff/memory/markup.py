@@ -1,4 +1,4 @@
-"""Reads single lines of Markdown, as the renderer and as people write them."""
+"""Reads single lines of Markdown, for where parsing a whole page would cost too much."""
 
 import html
 import re
@@ -17,8 +17,7 @@ _ESCAPED = re.compile(
     r"|\\(?P<sign>[!-/:-@\[-`{-~])|<span>(?P<dollar>\$)</span>|(?P<entity>&#?\w{1,8};)"
 )
 EDGE = "A-Za-z0-9À-ɏЀ-ӿ"
-# How the renderer signs a carried task: "(dan, open since [28 Feb](2026-02-28-day.md))".
-_SIGNATURE = re.compile(r" ?\((?:[^()]{0,200}, )?open since [^()]*(?:\([^()]*\)[^()]*)?\)")
+_CRAMPED = re.compile(r"^(\s*[-*+])(?=\[[ xX]?\](?![(\[]))")
 
 
 class ListItem(NamedTuple):
@@ -72,23 +71,13 @@ def unescape(line: str) -> str:
     return _ESCAPED.sub(lambda m: m["code"] or m["sign"] or m["dollar"] or html.unescape(m["entity"]), line)
 
 
-def words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.casefold())
-
-
-@lru_cache(maxsize=8192)
-def gist(text: str) -> str:
-    """Equal for two spellings of the same words."""
-    return " ".join(words(unescape(text))) or text.strip()
-
-
-def signature(text: str) -> str:
-    found = _SIGNATURE.search(text)
-    return found[0].strip() if found else ""
-
-
-def unsigned(text: str) -> str:
-    return _SIGNATURE.sub("", text).strip()
+def mended(lines: Sequence[str]) -> Sequence[str]:
+    """`-[ ] Ask` is no list to Markdown, but it is a task to whoever typed it."""
+    if not any(map(_CRAMPED.match, lines)):
+        return lines
+    return [
+        _CRAMPED.sub(r"\1 ", line) if kind == "text" else line for line, kind in zip(lines, kinds(lines), strict=True)
+    ]
 
 
 @lru_cache(maxsize=4096)

@@ -10,18 +10,19 @@ from handoff.domain.findings import Findings
 from handoff.domain.memory import Carried, Note
 from handoff.domain.shift_id import ShiftId
 from handoff.domain.subjects import Subject
-from handoff.memory import markup
 from handoff.memory.authors import Authors
 from handoff.memory.handoff_file import HandoffFile
 from handoff.memory.names import Vocabulary, possible_alerts, possible_subjects
 from handoff.memory.note_index import NoteIndex
 from handoff.memory.shelf import Shelf
 from handoff.memory.topics import Reader, Reading, Scene, Topic, topics_of
-from handoff.memory.writing import Remark
+from handoff.memory.writing import Remark, excerpt
+from handoff.system.markdown import Block
 from handoff.system.redact import Redactor
 
 # Records of format 1 whose evidence one draft analyses. The next draft goes on with older ones.
 _MOST_ANALYSED = 40
+_AND = " & "  # the same in every language
 
 
 class _Said(NamedTuple):
@@ -161,25 +162,30 @@ class Notes:
             note = self._note([said[n].source for n in run_of], page)
             yield note.model_copy(update={"subjects": subjects, "alerts": tuple(dict.fromkeys(alerts))})
 
-    def _writer(self, source: Remark | Note, page: HandoffFile | None) -> Note | str | None:
-        if isinstance(source, Note):
+    def _writer(self, source: Remark | Note, page: HandoffFile | None) -> object:
+        """Equal for the remarks that make one note."""
+        if isinstance(source, Note) or source.corrects or not page:
             return source
-        return self._authors.of(page, source.position) if page else None
+        return self._writers(page, source.blocks[:1])[:1]
+
+    def _writers(self, page: HandoffFile, blocks: Iterable[Block]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for block in blocks for name in self._authors.writers(page, block)))
 
     def _note(self, sources: Sequence[Remark | Note], page: HandoffFile | None) -> Note:
         if isinstance(sources[0], Note):
             return sources[0]
         assert page
         remarks = [source for source in sources if isinstance(source, Remark)]
-        text = remarks[0].text
-        for remark in remarks[1:]:
-            starts_anew = markup.item(page.lines[remark.position]).listed or page.kinds[remark.position] == "code"
-            text += f"{';' if starts_anew and text[-1] not in '.!?:;,。' else ''} {remark.text}"
+        writers = self._writers(page, (block for remark in remarks for block in remark.blocks))
+        if corrected := remarks[0].corrects:
+            # Unless both are known, it would seem to be all the other's.
+            writers = (*corrected.author.split(_AND), *writers) if corrected.author and writers else ()
+        text = remarks[0].text if corrected else excerpt(remarks)
         return Note(
             id=fact_id("note", page.id, text),
             text=text,
             shift=page.id,
-            author=self._authors.of(page, remarks[0].position),
+            author=_AND.join(dict.fromkeys(writers)) or None,
             url=page.url,
             unreviewed=page.unreviewed,
         )

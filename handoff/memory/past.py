@@ -12,12 +12,14 @@ from heapq import nlargest
 
 from handoff.config import Config
 from handoff.domain.base import Labels
+from handoff.domain.evidence import Gap
 from handoff.domain.findings import AlertGroup, Findings
+from handoff.domain.layout import Layout
 from handoff.domain.memory import Acceptance, Carried, Memory, Note, Overdue, Recurrence, Review, Task
 from handoff.domain.shift_id import ShiftId
 from handoff.domain.shifts import Previous, Shift, Window
 from handoff.domain.turns import Turn
-from handoff.memory import comments
+from handoff.memory import comments, losses
 from handoff.memory.archive import Archive, usable_head
 from handoff.memory.authors import Authors
 from handoff.memory.handoff_file import HandoffFile
@@ -49,7 +51,9 @@ class Past:
         # A shift can have a closed pull request and a later one that is not.
         self._reviews = {review.shift: review for review in earlier if review.state != "closed"}
         self._closed = {review.shift for review in earlier} - set(self._reviews) - self._merged
-        self._unmerged = {s: _page(review) for s, review in self._reviews.items() if s not in self._merged}
+        self._unmerged = {
+            s: _page(review, config.layout) for s, review in self._reviews.items() if s not in self._merged
+        }
         self._shelf = Shelf(self._archive, self._merged, self._unmerged, self._reviews)
 
     @cached_property
@@ -90,7 +94,7 @@ class Past:
         authors.prepare(pages)
         tasks, notes = Tasks(start, authors), Notes(self._shelf, start, findings, names, authors, self._redactor)
         for shift_id in {task.shift for task in start.tasks} & self._merged - self._unread:
-            tasks.tick(self._shelf.page(shift_id), self._shelf.writing(shift_id).boxes)
+            tasks.tick(self._shelf.writing(shift_id).boxes)
 
         for page in settled:
             self._replay(page, tasks)
@@ -120,6 +124,11 @@ class Past:
         spent_by = {s: spent for s, spent in spent_by.items() if spent and s in self._unmerged}
         return memory, self._redactor.facts(carried.model_copy(update={"authors": known, "spent_by": spent_by}))
 
+    def gaps(self) -> tuple[Gap, ...]:
+        """What `recall` could not reach."""
+        known = {*self._merged, *self._unmerged}
+        return (*losses.unreadable(self._archive), *losses.left_behind(self._archive, self._shift, known))
+
     # What is read
 
     def _is_earlier(self, shift_id: ShiftId) -> bool:
@@ -133,9 +142,17 @@ class Past:
         for shift_id in nlargest(_COLD_START, self._merged & self._archive.recorded):
             head = self._archive.head(shift_id)
             # A record that was copied from another shift says nothing about this one.
-            if head and head.carried.before == shift_id.day - WEEK:
+            if head and head.carried.before == shift_id.day - WEEK and self._knows_the_oldest(head.carried):
                 return head.carried
         return Carried()
+
+    def _knows_the_oldest(self, carried: Carried) -> bool:
+        """Not where older handoffs have since been moved into the folder."""
+        return not carried.first or self._first.day >= carried.first.day or self._first in carried.awaited
+
+    @cached_property
+    def _first(self) -> ShiftId:
+        return min((self._shift.id, *self._unmerged, *self._merged & self._archive.recorded))
 
     @cached_property
     def _unread(self) -> set[ShiftId]:
@@ -151,6 +168,8 @@ class Past:
         def withdrawn(task: Task) -> bool:
             if task.shift in self._closed:
                 return page.unreviewed  # once a merged handoff shows the task, it stands on its own
+            if task.shift in self._archive.unreadable:
+                return False
             summed_up = task.shift in self._merged and self._checkpoint.before is not None
             read = task.shift in self._unread or (
                 task.shift in self._unmerged and self._shelf.page(task.shift).text != ""
@@ -182,6 +201,7 @@ class Past:
         lasting = {spent_id: shift_id for spent_id, shift_id in spent if shift_id in awaited}
         return Carried(
             before=horizon,
+            first=self._first,
             awaited=awaited,
             **index.carried(),
             tasks=tuple(tasks.open.values()),
@@ -195,7 +215,7 @@ class Past:
         days = [datetime.combine(day, time(), UTC) for day in (first - timedelta(days=1), horizon + timedelta(days=1))]
         due = [s.id for s in self._config.schedule.between(*days) if s.staffed and s.id.day >= first]
         missing = sorted({*self._checkpoint.awaited, *due} - self._merged)[-_MOST_AWAITED:]
-        return tuple(sorted(s for s in {*missing, *self._unmerged} if s.day < horizon))
+        return tuple(sorted(s for s in {*missing, *self._unmerged, *self._archive.unreadable} if s.day < horizon))
 
     def _authors_to_carry(
         self, start: Carried, carried: Carried, settled: list[HandoffFile], recent: list[HandoffFile], authors: Authors
@@ -203,11 +223,14 @@ class Past:
         """Those of every recent line, and of the old lines that may come back."""
         pointed = {*carried.note_shifts.values(), *carried.mention_shifts.values()}
         pointed.update(carried.topic_shifts.values(), carried.unindexed or ())
-        lines = [(page, position) for page in recent if page.head for position in page.alignment.added]
-        for page in (*recent, *(page for page in settled if page.id in pointed)):
-            lines += [(page, remark.position) for remark in self._shelf.writing(page.id).remarks]
         known = {line: author for line, author in start.authors.items() if line.rpartition("#")[0] in pointed}
-        return known | {page.line_id(n): author for page, n in lines if (author := authors.of(page, n))}
+        for page in (page for page in recent if page.head):
+            known |= {page.line_id(n): author for n in page.alignment.added if (author := authors.of(page, n))}
+        for page in (*recent, *(page for page in settled if page.id in pointed)):
+            writing = self._shelf.writing(page.id)
+            blocks = [*(b for remark in writing.remarks for b in remark.blocks), *(box.block for box in writing.boxes)]
+            known |= {page.block_id(b): authors.known[page.block_id(b)] for b in blocks if authors.writers(page, b)}
+        return known
 
     # Counting
 
@@ -262,11 +285,15 @@ def _handed(window: Window) -> tuple[Turn, ...]:
     return (*(turn for turn in before if turn.end > window.shift.start), *window.next_shift.turns)
 
 
-def _page(review: Review) -> HandoffFile:
-    head = usable_head(review.record) if review.record else None
-    unreviewed = review.state == "open"
+def _page(review: Review, layout: Layout) -> HandoffFile:
     return HandoffFile(
-        review.shift, review.markdown or "", head, has_record=True, url=review.url, unreviewed=unreviewed
+        review.shift,
+        review.markdown or "",
+        usable_head(review.record) if review.record else None,
+        has_record=True,
+        url=review.url,
+        unreviewed=review.state == "open",
+        future_path=layout.markdown(review.shift),
     )
 
 

@@ -52,8 +52,14 @@ class Shelf:
 
     def writing(self, shift_id: ShiftId) -> Writing:
         if shift_id not in self._writings:
-            self._writings[shift_id] = read_writing(self.page(shift_id))
+            self._writings[shift_id] = read_writing(self.page(shift_id), flat=self._is_followed_by_format_1(shift_id))
         return self._writings[shift_id]
+
+    def _is_followed_by_format_1(self, shift_id: ShiftId) -> bool:
+        """Of a handoff without a record, whether the first release has read it."""
+        later = () if self.head(shift_id) else self._ids[bisect_left(self._ids, shift_id) :]
+        heads = (self.head(s) for s in later if s in self.archive.recorded or s in self._unmerged)
+        return next((head.format == 1 for head in heads if head), False)
 
     def scene(self, shift_id: ShiftId) -> Scene:
         if shift_id not in self._scenes:

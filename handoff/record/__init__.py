@@ -16,7 +16,7 @@ from handoff.record.contents import (
 )
 from handoff.record.size import cut_to_size
 from handoff.record.skim import draft_without_people, skim_subjects
-from handoff.record.text import dump_record, read_evidence, read_head
+from handoff.record.text import dump_record, read_evidence, read_head, without_evidence
 from handoff.record.upgrade import FORMAT
 
 __all__ = [
@@ -36,4 +36,5 @@ __all__ = [
     "read_evidence",
     "read_head",
     "skim_subjects",
+    "without_evidence",
 ]

@@ -25,7 +25,12 @@ Course = Annotated[Literal["new", "worse", "known"], Otherwise("new")]
 Basis = Annotated[Literal["measured", "estimated", "unknown"], Otherwise("unknown")]
 Origin = Annotated[Literal["code", "model", "human", "unknown"], Otherwise("unknown")]
 Composer = Annotated[Literal["model", "rules"], Otherwise("model")]
-PieceKind = Annotated[Literal["words", "strong", "code", "link"], Otherwise("words")]
+# A record can be edited, so nothing in it is taken for Markdown that is safe to print.
+PieceKind = Annotated[
+    Literal["words", "strong", "code", "link", "markdown"],
+    Otherwise("words"),
+    BeforeValidator(lambda kind: "words" if kind == "markdown" else kind),
+]
 # Something may have changed in production.
 Outcome = Annotated[Literal["deployed", "rollback", "failed"], Otherwise("deployed")]
 # Figures that another tool recorded, and no exact counts.
@@ -438,6 +443,7 @@ class Note(Remembered):
 
 
 class Task(Remembered):
+    place: str = ""
     commented: bool = False
     unprinted: bool = False
 
@@ -472,6 +478,7 @@ class Memory(Stored):
 
 class Carried(Stored):
     before: date | None = None
+    first: str | None = None
     awaited: tuple[str, ...] = ()
     note_shifts: dict[str, str] = {}
     mention_shifts: dict[str, str] = {}

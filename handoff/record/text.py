@@ -43,6 +43,12 @@ def read_head(text: str) -> RecordHead | None:
         return None
 
 
+def without_evidence(beginning: bytes) -> bytes:
+    """A text that `read_head` takes, from the beginning of a record. Empty unless the whole head is in it."""
+    head, found, _ = beginning.replace(b"\r\n", b"\n").partition(_EVIDENCE.encode())
+    return head + b"\n}" if found else b""
+
+
 def read_evidence(text: str) -> Evidence:
     """From a record, or from a fixture, which is bare evidence."""
     try:

@@ -126,7 +126,7 @@ class Words:
 
     def sentence(self, text: Prose) -> Prose:
         """Ends with a full stop, unless it has an end of its own, as a quotation may."""
-        ending = "".join(piece.text if piece.kind in ("words", "strong") else "x" for piece in text[-3:])
+        ending = "".join(piece.text if piece.kind in ("words", "strong", "markdown") else "x" for piece in text[-3:])
         is_whole = ending.rstrip(_CLOSING_QUOTES).endswith(_SENTENCE_ENDS)
         return text if is_whole or not text else prose(text, self.pattern("sign.full_stop"))
 

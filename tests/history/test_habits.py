@@ -18,7 +18,7 @@ def habits(cli, side):
 @pytest.mark.parametrize(
     ("edits", "side", "kind", "subject", "key"),
     [
-        ([below("If it pages", '- Run "drain" \\ wait')], "added", "alert", "Disk", "actions"),
+        ([below("### 1.", "", '- Run "drain" \\ wait')], "added", "alert", "Disk", "actions"),
         ([note("Rolled back billing by hand")], "added", "deploys", "deploys", "deploys"),
         ([note("Outage at the bank")], "added", "incidents", "incidents", "incidents"),
         ([note("SLO looks bad")], "added", "budgets", "budgets", "slos"),
@@ -52,5 +52,5 @@ def test_once_is_no_habit(folder, cli):
 def test_ticking_tasks_and_trimming_a_sentence_are_not_called_noise(folder, cli):
     folder.draft(-1).edit("bob", note("- [ ] one", "- [ ] two")).merge()
     for number, task in enumerate(("one", "two")):
-        folder.draft(number, fired("Disk", number, minutes=None)).edit("bob", tick(task), delete("**Why:**")).merge()
+        folder.draft(number, fired("Disk", number, minutes=None)).edit("bob", tick(task), delete("**Do now:**")).merge()
     assert habits(cli, "added") == habits(cli, "removed") == []

@@ -21,16 +21,28 @@ def notes(pull):
         (note("`Lag` and Disk share a host."), dict.fromkeys(("Disk", "Lag"), "`Lag` and Disk share a host.")),
         (note("DiskFull, Disk_slow, disk and https://x.example/Lag are others."), {}),
         (note("Lagが出たら再起動"), {"Lag": "Lagが出たら再起動"}),
-        (note("### Lag", "", "- Restart", "- Then wait", "", "### Other", "Unrelated"), {"Lag": "Restart; Then wait"}),
-        (note("- Lag: run", "  ```", "  kafka reset", "  ```", "- Unrelated"), {"Lag": "Lag: run; `kafka reset`"}),
+        (
+            note("### Lag", "", "- Restart", "- Then wait", "", "### Other", "Unrelated"),
+            {"Lag": "- Restart\n- Then wait"},
+        ),
+        (
+            note("- Lag: run", "  ```", "  kafka reset", "  ```", "- Unrelated"),
+            {"Lag": "Lag: run\n```\nkafka reset\n```"},
+        ),
         (note("Lag is back, and", "the fix is merged."), {"Lag": "Lag is back, and the fix is merged."}),
         (note("- [ ] Tune Lag"), {}),
         (note("- [x] Tuned Lag"), {"Lag": "Tuned Lag"}),
         (note("<!-- Lag -->"), {}),
-        (swap("paging receiver.", "paging receiver. It is the backup."), {"Disk": "It is the backup."}),
-        (swap("| `Lag` | **firing** |", "| `Lag` | **firing** (load test) |"), {"Lag": "(load test)"}),
+        (swap("is known.", "is known. It is the backup."), {"Disk": "It is the backup."}),
+        (swap("`Lag` |  |  | **firing**", "`Lag` |  |  | **firing** (load test)"), {"Lag": "(load test)"}),
+        (swap("is known.", "is known, so ask the storage team."), {"Disk": "so ask the storage team."}),
+        (swap("is known.", "is known yet."), {}),
+        (swap("is known.", "is known.\nAsk the storage team."), {"Disk": "Ask the storage team."}),
+        (below("### 1.", "", "No runbook is known. Ask storage."), {"Disk": "Ask storage."}),
+        (note("Never do these:", "- Restart Lag", "- Other"), {"Lag": "Never do these:\n- Restart Lag"}),
+        (note("```", "Lag: the fence is never closed"), {"Lag": "``` Lag: the fence is never closed"}),
         (swap("### 2.", "### 3."), {}),
-        (swap("it is firing unsilenced, and routes", "it routes"), {}),
+        (swap("No runbook is known", "No runbook known"), {}),
     ],
 )
 def test_a_line_comes_back_with_the_alert_that_it_is_under_or_names(folder, edit, expected):
@@ -40,8 +52,8 @@ def test_a_line_comes_back_with_the_alert_that_it_is_under_or_names(folder, edit
 
 def test_an_answer_in_place_of_the_action_is_a_note_without_the_label(folder):
     pull = folder.draft(0, *firing(0, "Disk"))
-    action = next(line for line in pull.draft.splitlines() if "If it pages" in line)
-    pull.edit("alice", swap(action, "- **If it pages:** drain the node.")).merge()
+    action = next(line for line in pull.draft.splitlines() if "Do now" in line)
+    pull.edit("alice", swap(action, "- **Do now:** drain the node.")).merge()
     assert notes(folder.draft(1, *firing(1, "Disk"))) == {"Disk": "drain the node."}
 
 
@@ -55,7 +67,8 @@ def test_a_note_that_comes_back_is_not_written_anew(folder):
 def test_a_corrected_note_comes_back_without_its_old_signature(folder):
     folder.draft(0, *firing(0, "Disk")).edit("alice", note("Disk: drain the node.")).merge()
     folder.draft(1, *firing(1, "Disk")).edit("bob", swap("drain the", "cordon the")).merge()
-    assert notes(folder.draft(2, *firing(2, "Disk"))) == {"Disk": "Disk: cordon the node."}
+    said = folder.draft(2, *firing(2, "Disk")).memory.notes["Disk"]
+    assert (said.text, said.author) == ("Disk: cordon the node.", "alice & bob")
 
 
 def test_the_note_of_the_latest_shift_wins_though_it_merged_first(folder):

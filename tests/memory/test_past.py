@@ -52,7 +52,7 @@ def test_a_draft_reads_only_the_last_week_and_what_its_notes_point_to(folder, mo
     folder.draft(0).edit("alice", note("NodeDown: reboot")).merge()
     folder.quiet(range(1, 70))
     read, original = set(), Archive._bytes
-    monkeypatch.setattr(Archive, "_bytes", lambda self, path: read.add(path) or original(self, path))
+    monkeypatch.setattr(Archive, "_bytes", lambda self, path, **how: read.add(path) or original(self, path, **how))
     assert "NodeDown" in folder.draft(70, fired("NodeDown", 70)).memory.notes
     assert {n for n in range(70) if any(shift_id(n) in path for path in read)} == {0, *range(54, 70)}
 

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.markup import render
 from tests.support.oncall_repo import OncallRepo, delete, note, shift_id, swap, tick
 
 
@@ -93,7 +94,9 @@ def test_markup_in_a_task_survives_many_handoffs_and_a_rewording(folder):
     text = "Pay $5 for *all* of <them> [now], run `a_b | c`"
     folder.draft(0).edit("alice", note(f"- [ ] {text}")).merge()
     folder.draft(1).edit("bob", swap("Pay", "Do pay")).merge()
-    assert texts(folder.draft(2)) == [f"Do p{text[1:]}"]
+    shown = render(folder.draft(2).draft)
+    assert "Do pay $5 for all of <them> [now], run a_b | c (alice" in shown.text
+    assert ("em" in shown.structure, shown.code) == (True, ["a_b | c"])
 
 
 def test_the_same_words_are_one_task_while_open_and_a_new_one_later(folder):

@@ -177,6 +177,7 @@ class OncallRepo:
         window = config.schedule.window(shift, job.now, past.previous)
         evidence = facts.evidence(*alerts, window=window, layout=config.layout, **fields)
         record = pipeline.write_record(job, pipeline.remember(job, evidence, past), use_model=False)
+        assert all(gap.partial for gap in record.summary.gaps if gap.topic == "memory"), record.summary.gaps
         self.pulls.append(PullRequest(self, number, record))
         return self.pulls[-1]
 

@@ -1,7 +1,9 @@
 """What people and runbooks say to do. It is quoted, with who said it and what about, and never endorsed."""
 
-from handoff.document.phrases import Phrases, name
+from handoff.document.phrases import Phrases, line_about, name
+from handoff.document.rows import Row
 from handoff.domain.findings import Action, Problem
+from handoff.domain.memory import Note
 from handoff.domain.prose import Prose
 
 _MOST_NOTES = 3
@@ -9,6 +11,25 @@ _LONGEST_STEP = 600
 
 
 def notes(say: Phrases, problem: Problem, most: int = _MOST_NOTES) -> list[Prose]:
+    """Each on one line."""
+    return [_on_one_line(say, note, who) for note, who in _credited(say, problem)[:most]]
+
+
+def said(say: Phrases, problem: Problem) -> list[Row]:
+    """A note with a list or some code is quoted below its line."""
+    rows = []
+    for note, who in _credited(say, problem)[:_MOST_NOTES]:
+        below = say.reprint(note).quotation(note.text)
+        text = say("note.follows", credit=who) if below else _on_one_line(say, note, who)
+        rows.append(Row(text, line_about(problem, "said"), below))
+    return rows
+
+
+def _on_one_line(say: Phrases, note: Note, who: Prose) -> Prose:
+    return say("sign.introduces", clause=who, quote=say.quote(say.reprint(note).line(note.text)))
+
+
+def _credited(say: Phrases, problem: Problem) -> list[tuple[Note, Prose]]:
     found = []
     for action in problem.guidance:
         if action.note:
@@ -21,8 +42,8 @@ def notes(say: Phrases, problem: Problem, most: int = _MOST_NOTES) -> list[Prose
                 who = say("note.about", credit=who, subject=about)
             elif action.alert:
                 who = say("note.about", credit=who, subject=name(action.alert))
-            found.append(say("sign.introduces", clause=who, quote=say.written(action.text)))
-    return found[:most]
+            found.append((action.note, who))
+    return found
 
 
 def steps(say: Phrases, problem: Problem) -> Prose:

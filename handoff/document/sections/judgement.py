@@ -206,7 +206,9 @@ class _Wording:
         return say("quoted.incident") if isinstance(source, Incident) else say("quoted.fact", fact=self._thing(source))
 
     def _quoted(self, quote: Quote) -> Prose:
-        is_markdown = isinstance(quote.source, Note | Task | IncidentNote)
+        if isinstance(quote.source, Note | Task):
+            return self._say.quote(self._say.reprint(quote.source).line(quote.text))
+        is_markdown = isinstance(quote.source, IncidentNote)
         return self._say.written(quote.text) if is_markdown else self._say.quote(prose(one_line(quote.text)))
 
 

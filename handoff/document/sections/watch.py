@@ -59,7 +59,7 @@ def item(say: Phrases, problem: Problem) -> Item:
         lead=row("what", lead),
         affected=row("what", affected),
         reasons=row("why", why),
-        said=[row("said", note) for note in said],
+        said=[*(row("said", note) for note in pager.notes(say, problem.incidents)), *advice.said(say, problem)],
         steps=row("do", steps or (() if said else say("do.nothing_known"))),
         block=fenced(block, line_about(problem, "do")) if block else None,
         what=row("what", say.sentences([lead, affected])),

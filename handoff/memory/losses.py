@@ -1,0 +1,87 @@
+"""Earlier handoffs that a draft cannot reach. Each becomes a gap that says what to do, so that no task vanishes."""
+
+import posixpath
+import shlex
+from collections.abc import Collection, Iterator
+from datetime import timedelta
+
+from handoff.domain.errors import SourceError, UsageError
+from handoff.domain.evidence import Evidence, Gap
+from handoff.domain.layout import Layout
+from handoff.domain.shift_id import ShiftId
+from handoff.domain.shifts import Shift
+from handoff.memory.archive import MAX_BYTES, Archive
+from handoff.record import read_evidence
+from handoff.system.git import Git, GitError
+from handoff.system.textfile import read_text
+
+_REMINDED = timedelta(days=7)
+_MOST_FOLDERS = 20
+
+
+def gap(error: str, *, partial: bool = True) -> Gap:
+    return Gap(source="earlier handoffs", topic="memory", error=error, partial=partial)
+
+
+def unreadable(archive: Archive) -> Iterator[Gap]:
+    for path, error in archive.unreadable.values():
+        remedy = "Shorten it" if error.kind == "TooLarge" else "Make it readable"
+        yield gap(f"{error}. The tasks and notes of {path} were not read. {remedy}, and the next draft has them")
+
+
+def left_behind(archive: Archive, shift: Shift, known: Collection[ShiftId]) -> Iterator[Gap]:
+    """After `publish.directory` or `team` has changed. `known` are the earlier handoffs, merged or not."""
+    layout, own = archive.config.layout, sorted(archive.recorded.intersection(known))
+    before = archive.config.schedule.at(shift.start - timedelta(minutes=1))
+    if own and before.staffed and before.id not in known:
+        former = _evidence(archive, f"{archive.folders[own[-1]]}/.records/{own[-1]}.json")
+        if former and former.layout.team != layout.team:
+            yield gap(
+                f"Renamed: `team` has changed, so open pull requests from {former.layout.branch_prefix} are not read. "
+                "Merge them, and the next draft has their tasks and notes"
+            )
+    if own and own[0].day < shift.id.day - _REMINDED:
+        return
+    for folder, newest in list(_elsewhere(archive).items())[:_MOST_FOLDERS]:
+        former = _evidence(archive, f"{folder}/.records/{newest}.json") if newest.day <= shift.id.day else None
+        if former and former.window.shift.start < shift.start and _is_ours(former, layout, shift, is_first=not own):
+            target = shlex.quote(posixpath.dirname(layout.markdown(newest)) or ".")
+            yield gap(
+                f"Moved: the handoffs in {folder}, with their tasks and notes, are not read. If they are this team's, "
+                f"move them and their .records to {target}"
+            )
+
+
+def _is_ours(former: Evidence, layout: Layout, shift: Shift, *, is_first: bool) -> bool:
+    """Teams may share a repository. Under another name, only the same engineers suggest the same team."""
+    if former.layout.team == layout.team:
+        return True
+    engineers = {*former.window.shift.engineers, *former.window.next_shift.engineers}
+    return is_first and (not engineers.isdisjoint(shift.engineers) or not (engineers or shift.engineers))
+
+
+def _elsewhere(archive: Archive) -> dict[str, ShiftId]:
+    """The newest record of each other folder, the newest first."""
+    if not (archive.root / ".git").exists():
+        return {}
+    try:
+        paths = Git(archive.root).output("ls-files", "-z", "--", "*.records/*.json").decode(errors="replace")
+    except GitError:
+        return {}
+    found = []
+    for folder, _, name in (f"./{path}".rpartition("/.records/") for path in paths.split("\0")):
+        if (shift_id := ShiftId.parse(name.removesuffix(".json"))) and folder:
+            found.append((shift_id, posixpath.normpath(folder)))
+    own = set(archive.directories())
+    newest: dict[str, ShiftId] = {}
+    for shift_id, folder in sorted(found, reverse=True):
+        if folder not in own:
+            newest.setdefault(folder, shift_id)
+    return newest
+
+
+def _evidence(archive: Archive, path: str) -> Evidence | None:
+    try:
+        return read_evidence(read_text(archive.root / path, limit=MAX_BYTES))
+    except (OSError, SourceError, UsageError):
+        return None
