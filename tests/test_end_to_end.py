@@ -147,11 +147,11 @@ def test_a_shift_becomes_a_pull_request_that_tells_its_four_stories(shift, repo,
     assert repo.reviewers(pull["number"]) == ["alice"]
     text = repo.file(outcome["branch"], outcome["path"])
     assert "alice → bob · **incident**" in text
-    assert line_with(text, "| `LatencyHigh` | resolved |", clock(200), clock(212))
-    assert line_with(text, "`LatencyHigh` began firing 20 min after `payments` 1.8.3 was deployed", clock(180), "dan")
-    assert line_with(text, "### 1. `CheckoutErrorRate` · critical · firing since", clock(660))
+    assert line_with(text, "| `LatencyHigh` | `payments` |", "| resolved |", clock(200), clock(212))
+    assert line_with(text, "`LatencyHigh` on `payments`", "It began 20 min after 1.8.3 was deployed (dan).")
+    assert line_with(text, "### 1. `checkout` · critical since", clock(660))
     assert "[runbook](https://runbooks.example.com/checkout)" in text
-    assert line_with(text, "### 2. `NodeDiskFull` on `node-7` · will page at", f"{clock(900)} if still firing")
+    assert line_with(text, "`NodeDiskFull` on host `node-7`", clock(900), "**will page**", "if still firing")
     assert "this shift used **10%**, measured. 90% is left." in text
     assert "3 alerts (2 firing, 1 of them silenced) · 1 silence ending · 1 deploy · 1 SLO · all 3 sources read" in text
 
@@ -174,7 +174,7 @@ def test_with_prometheus_stopped_the_handoff_is_delivered_and_names_the_gap(shif
     top = repo.file(outcome["branch"], outcome["path"]).partition("## Notes")[0]
     assert line_with(top, "Prometheus could not be read", "ConnectError")
     assert "quiet" not in top
-    assert "`CheckoutErrorRate` has been firing" in top
+    assert line_with(top, "**`checkout` has been critical since", "`CheckoutErrorRate`")
 
 
 def test_two_replicas_in_alertmanager_and_their_history_are_one_alert(cli, tmp_path):

@@ -244,7 +244,7 @@ class Problem(Frozen):
     began_known: bool = True  # False: then or earlier
     ended: Instant | None = None
     lead_began: Instant | None = None  # the same for the leading alert's name
-    times: int = 1  # how often that name went from nothing firing to something
+    times: int = 1  # how often one instance of that name has fired; a rollout's new pod is no new time
     critical_since: Instant | None = None  # None: no critical alert is firing
     worse_since: Instant | None = None
     habit: Habit = Habit()

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from operator import itemgetter
 
 from handoff.analysis.alerts.survey import Survey
@@ -56,7 +56,7 @@ class Describer:
             began_known=latest.known,
             ended=latest.ended,
             lead_began=stretches(leading, self._window.as_of)[-1].began,
-            times=len(stretches(leading, self._window.as_of, timedelta())),
+            times=max(len(alert.episodes) for alert in leading),
             critical_since=stretches(critical, self._window.as_of)[-1].fired if critical else None,
             worse_since=worse,
             habit=self._clues.week.habit(alerts[0]),

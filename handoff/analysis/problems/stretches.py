@@ -21,8 +21,8 @@ class Stretch(NamedTuple):
     known: bool  # False: it began then or earlier
 
 
-def stretches(alerts: Iterable[Alert], as_of: datetime, pause: timedelta = _BREATH) -> list[Stretch]:
-    """Oldest first, with no pause longer than `pause` inside any."""
+def stretches(alerts: Iterable[Alert], as_of: datetime) -> list[Stretch]:
+    """Oldest first."""
     spans = (
         # On a late run, an alert can be known to have resolved with no time for it.
         (e.pending_since or e.start, e.start, e.end or (None if alert.firing else max(as_of, e.start)), e.start_known)
@@ -32,7 +32,7 @@ def stretches(alerts: Iterable[Alert], as_of: datetime, pause: timedelta = _BREA
     found: list[Stretch] = []
     for began, fired, ended, known in sorted(spans, key=itemgetter(0)):
         last = found[-1] if found else None
-        if last is None or (last.ended is not None and began - last.ended > pause):
+        if last is None or (last.ended is not None and began - last.ended > _BREATH):
             found.append(Stretch(began, fired, ended, known))
         elif fired < last.fired or (last.ended is not None and (ended is None or ended > last.ended)):
             until = None if ended is None or last.ended is None else max(ended, last.ended)

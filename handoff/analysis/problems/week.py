@@ -43,7 +43,7 @@ class LastWeek:
         if not starts:
             return _NONE
         ago = [(latest - start) / DAY for start in starts]
-        days = {round(age) for age in ago if 0.5 <= age < _DAYS + 0.5}
+        days = {int(age + 0.5) for age in ago if 0.5 <= age < _DAYS + 0.5}
         same_time = {round(age) for age in ago if abs(age - round(age)) <= 0.25}
         running = len(list(takewhile(same_time.__contains__, range(1, _DAYS + 1))))
         since = self._since.get(alert.subject.cluster) or self._since.get("") or self._window.since

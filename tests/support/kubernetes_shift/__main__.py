@@ -12,7 +12,7 @@ from handoff.sources.context import add_context
 from handoff.tools import samples
 from tests.support.kubernetes_shift import DRAFTED, serving
 
-FIXTURE = samples.DIRECTORY / "kubernetes-night/evidence.json"
+FIXTURE = samples.DIRECTORY / "kubernetes/evidence.json"
 
 
 def main():
