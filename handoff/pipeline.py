@@ -101,9 +101,9 @@ def deliver(
         status = publication.settle()  # gathers, writes, commits and opens, as far as an earlier run has not
         if status == "closed":
             log.warning("The pull request for %s was closed without a merge, and is left so.", shift.id)
-            return publication.outcome(status)
+            return replace(publication.outcome(status), faults=tuple(publication.follow_up()))
         publication.read_back()
-        faults = (*publication.announce(status), *heartbeat.ping(job))
+        faults = (*publication.announce(status), *publication.follow_up(), *heartbeat.ping(job))
         return replace(publication.outcome(status), verified=True, faults=faults)
     except UsageError:
         raise

@@ -20,6 +20,7 @@ COMMANDS = {
     "doctor": ("doctor", "Try every source, the model, the token and the chat."),
     "draft": ("draft", "Print the handoff, and write nothing."),
     "run": ("run", "Draft, publish, verify and notify. Safe to repeat."),
+    "note": ("note", "Leave a note for the next handoff."),
     "verify": ("verify", "Check that a shift's handoff was delivered."),
     "audit": ("verify", "Check the delivery of every recent shift."),
     "merged": ("merged", "Post the edit record and tell the incoming engineer."),

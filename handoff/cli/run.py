@@ -14,6 +14,7 @@ from handoff.domain.prose import code, link, prose
 from handoff.publish import handover
 from handoff.publish.delivery import Delivery
 from handoff.publish.forges import open_forge
+from handoff.words.english import count
 
 log = logging.getLogger(__name__)
 
@@ -54,10 +55,18 @@ def run(app: App, shift_id: str | None, to: str | None, no_model: bool, strict: 
         app.fail(delivery.error, **fields)
         return FAILED
     if app.as_json:
-        app.print_json({**fields, "problems": [job.redactor.text(fault) for fault in delivery.faults]})
+        app.print_json(
+            {
+                **fields,
+                "notes_added": delivery.notes,
+                "problems": [job.redactor.text(fault) for fault in delivery.faults],
+            }
+        )
     else:
         where = delivery.url or (delivery.path if delivery.status == "merged" else f"branch {delivery.branch}")
         app.print(f"The handoff for {delivery.shift} {_WORDS[delivery.status]}: {where}")
+        if delivery.notes:
+            app.print(f"Added {count(delivery.notes, 'note')} to the open handoff.")
     return DEGRADED if delivery.faults else DONE
 
 

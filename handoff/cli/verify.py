@@ -67,7 +67,8 @@ def audit_shifts(app: App, days: int, workflow: str | None) -> int:
         app.print("\n".join(lines))
     if not result.passed:
         owed = sorted({e.shift for e in result.entries if e.state == "missing"} | {r.shift for r in result.empty_runs})
-        remedy = f"`handoff run --shift {owed[-1]}` writes one late."
+        remedies = {entry.shift: entry.remedy for entry in result.entries}
+        remedy = remedies.get(owed[-1]) or f"`handoff run --shift {owed[-1]}` writes one late."
         app.fail(f"The audit failed: no handoff for {count(len(owed), 'shift')}. {remedy}", **fields)
         return FAILED
     if app.as_json:

@@ -197,6 +197,7 @@ class Phrases(Words):
 
     def credit(self, written: Remembered, *, is_task: bool = False) -> Prose:
         """`dan, 24 Feb`, linked to where it was written."""
-        day = link(self.clock.day_of(written.shift), self.handoff_url(written.shift, written.url))
+        date = self.clock.day_and_time(written.at) if written.at and not is_task else self.clock.day_of(written.shift)
+        day = link(date, self.handoff_url(written.shift, written.url))
         when = self("note.open_since", day=day) if is_task else prose(day)
         return self.series([value(written.author), when, self("note.unreviewed") if written.unreviewed else None])

@@ -182,6 +182,12 @@ class BudgetOut(_Out):
     remark: Annotated[str, BeforeValidator(lambda remark: worded(remark))]
 
 
+class NoteOut(_Out):
+    text: str
+    author: str | None
+    at: datetime | None
+
+
 class GapOut(_Out):
     source: str
     error: str
@@ -209,6 +215,7 @@ class Report(_Out):
     correlations: list[CorrelationOut]
     budgets: list[BudgetOut]
     pages: list[PageOut]
+    notes: list[NoteOut]
     gaps: list[GapOut]
     remarks: tuple[str, ...]
     markdown: str
@@ -222,6 +229,7 @@ def draft_json(handoff: Handoff) -> Report:
     return Report.model_validate(
         {
             **{key: getattr(findings, key) for key in same},
+            "notes": findings.memory.commented,
             "shift": window.shift,
             "next_shift": window.next_shift,
             "as_of": window.as_of,

@@ -24,6 +24,7 @@ class Line(Frozen):
     # for one that gets a line; incident, silence, forecast, alert, deploy, budget; or empty
     role: str = ""
     subjects: tuple[Subject, ...] = ()  # a line that a person adds below this one is about these
+    filed: str = ""  # the id of the note that it prints, if that was added after the page was written
 
 
 class Handoff(Frozen):

@@ -18,6 +18,7 @@ class Remembered(Frozen):
     author: str | None = None  # from git or the forge, never a guess
     url: str | None = None  # the pull request or comment, where the text is in no merged file
     unreviewed: bool = False  # it stands in a pull request that is still open
+    at: Instant | None = None  # when it was written, if in a comment or before there was a draft
 
 
 class Note(Remembered):
@@ -65,6 +66,11 @@ class Memory(Frozen):
     accepted: Acceptance | None = None
 
     @property
+    def commented(self) -> tuple[Note | Task, ...]:
+        """The notes and tasks that no earlier handoff shows."""
+        return (*self.comments, *(task for task in self.tasks if task.unprinted))
+
+    @property
     def every_note(self) -> tuple[Note, ...]:
         """A record of format 1 has them only by name."""
         return self.recalled or tuple(
@@ -101,7 +107,8 @@ class Comment(Frozen):
     created_at: Instant
     url: str | None = None
     can_write: bool = False
-    for_the_next: bool = False  # `handoff note` wrote it during the shift that follows the pull request's
+    from_terminal: bool = False  # `handoff note` wrote it, so no part of it is a mail's signature
+    for_the_next: bool = False  # and did so during the shift that follows the pull request's
     alerts: tuple[str, ...] = ()  # of the line that it is on
     subjects: tuple[Subject, ...] = ()
 

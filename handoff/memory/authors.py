@@ -4,6 +4,7 @@ import re
 import sys
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
@@ -86,6 +87,12 @@ class Authors:
             self.known[block_id] = "\n".join(map(str, dict.fromkeys(found)))
         return tuple(self.known[block_id].split("\n"))
 
+    def when(self, page: HandoffFile, position: int) -> datetime | None:
+        """When a line was last committed."""
+        changes, line = self._history(page), key(page.lines[position])
+        self._commits.load(changes)
+        return next((change.at for change in changes if line in self._commits.effect(change).added), None)
+
     def canonical(self, name: str) -> str:
         """The name on the forge, where `[people]` ties this one to it."""
         return self._people.get(name.removeprefix("@").casefold(), name.removeprefix("@"))
@@ -132,10 +139,16 @@ class Authors:
         # A commit that holds both the draft and a person's line is a squash. Its author is whoever opened or merged
         # the pull request, so only its trailers can say who wrote. Without a record, a line may be the draft's own.
         squashed = page.drafted and not (page.head and change.co_authors)
-        if change.old is None and (squashed or change.files_made > _IMPORT):
+        is_first = change.old is None or (page.drafted and self._brings_the_draft(page, change))
+        if is_first and (squashed or change.files_made > _IMPORT):
             return None
         people = {self._name(person) for person in (change.author, *change.co_authors) if not person.is_bot}
         return people.pop() if len(people) == 1 else None
+
+    def _brings_the_draft(self, page: HandoffFile, change: Change) -> bool:
+        """Into a file that held only notes."""
+        before, after = (HandoffFile(page.id, self._commits.text(blob)) for blob in (change.old, change.new))
+        return after.drafted and not before.drafted
 
     def _from_forge(self, page: HandoffFile, position: int) -> str | None:
         review = self._reviews.get(page.id)

@@ -1,7 +1,7 @@
 """`/note` and `/ack` in the comments on a handoff's pull request."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from urllib.parse import urljoin
 
 from handoff.domain.base import fact_id
@@ -34,20 +34,39 @@ def notes_and_tasks(comment: Comment, shift: ShiftId, pull_url: str | None = Non
         [f"- {line}" if line.startswith("[ ]") else line for line in _commands(comment).get("note", [])]
     )
     url, first_lines = comment.url or pull_url, format_1.comment_items(lines)
-    links = Links("\n".join(lines), lambda target: urljoin(url or "", target))
-    for blocks in _entries(links.settled([block for block in parse(lines) if block.kind != "hidden"])):
-        first = blocks[0]
-        text = write(unnested(blocks, len(first.containers) if first.opens else 0))
-        if not text:
-            continue
+    said = {"shift": shift, "author": comment.author, "url": url, "at": comment.created_at}
+    for first, text in entries(lines, lambda target: urljoin(url or "", target)):
         identity = (shift, comment.author, comment.created_at, first_lines.get(first.start, text))
         if first.box and not first.ticked:
-            task_id = fact_id("task", *identity)
-            yield Task(
-                id=task_id, text=text, shift=shift, author=comment.author, url=url, commented=True, unprinted=True
-            )
+            names = [subject.qualified for subject in comment.subjects] or comment.alerts
+            task = {"commented": True, "unprinted": True, "place": f"`{names[0]}`" if names else ""}
+            yield Task.model_validate({"id": fact_id("task", *identity), "text": text, **said, **task})
         else:
-            yield Note(id=fact_id("note", *identity), text=text, shift=shift, author=comment.author, url=url)
+            about = {"alerts": comment.alerts, "subjects": comment.subjects}
+            yield Note.model_validate({"id": fact_id("note", *identity), "text": text, **said, **about})
+
+
+def entries(lines: Sequence[str], from_root: Callable[[str], str]) -> Iterator[tuple[Block, str]]:
+    """The first block and the text of each note or task. `from_root` says where a link leads."""
+    links = Links("\n".join(lines), from_root)
+    for blocks in _entries(links.settled([block for block in parse(lines) if block.kind != "hidden"])):
+        first = blocks[0]
+        if text := write(unnested(blocks, len(first.containers) if first.opens else 0)):
+            yield first, text
+
+
+def why_ignored(comment: Comment, *, is_closed: bool = False) -> str | None:
+    """A code for the reason. None if the command counts, or if the comment only speaks of one."""
+    if not _COMMAND.match(comment.body):
+        lines = split(comment.body)
+        is_meant = any(k == "text" and _COMMAND.match(line) for line, k in zip(lines, markup.kinds(lines), strict=True))
+        return "not_first" if is_meant and comment.can_write else None
+    if not comment.can_write:
+        return "no_access"
+    if is_closed:
+        return "closed"
+    is_empty = "note" in _commands(comment) and not any(notes_and_tasks(comment, ShiftId("2000-01-01-shift")))
+    return "empty" if is_empty else None
 
 
 def acceptance(review: Review, incoming: Collection[str]) -> Acceptance | None:
@@ -73,7 +92,7 @@ def _commands(comment: Comment) -> dict[str, list[str]]:
         elif command := _COMMAND.match(line):
             lines = found.setdefault(command[1].lower(), [])
             lines += ["", line[command.end() :]]
-        elif _MAIL_TAIL.match(line):
+        elif _MAIL_TAIL.match(line) and not comment.from_terminal:
             break
         else:
             lines.append(line)

@@ -100,6 +100,10 @@ class Commits:
                 self._blobs[blob] = split(output[position : position + size])
                 position += size + 1
 
+    def text(self, blob: str | None) -> str:
+        """Of one that was loaded."""
+        return "\n".join(self._blobs.get(blob or "") or ())
+
     def effect(self, change: Change) -> Effect:
         """Unlike `git blame`, this is not fooled by a commit that only rewrapped the file, or saved it otherwise."""
         before, after = self._blobs.get(change.old) if change.old else [], self._blobs.get(change.new)

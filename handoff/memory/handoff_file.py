@@ -93,7 +93,10 @@ class HandoffFile:
         """None where there is no draft to compare with."""
         if not self.head:
             return None
-        added, removed = self.alignment.added, self.alignment.removed
+        # A note that was filed stands in the draft too, but it is what a person added.
+        filed = (n for n, old in self.alignment.kept.items() if self.drafted_line(old).filed)
+        added = sorted((*self.alignment.added, *filed))
+        removed = [n for n in self.alignment.removed if not self.drafted_line(n).filed]
         return Edits(tuple(self.lines[n] for n in added), tuple(self.draft[n] for n in removed))
 
     def drafted_line(self, position: int) -> Line:

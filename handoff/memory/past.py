@@ -22,6 +22,7 @@ from handoff.domain.turns import Turn
 from handoff.memory import comments, losses
 from handoff.memory.archive import Archive, usable_head
 from handoff.memory.authors import Authors
+from handoff.memory.early_notes import early_notes
 from handoff.memory.handoff_file import HandoffFile
 from handoff.memory.note_index import NoteIndex
 from handoff.memory.notes import Notes, by_alert
@@ -50,6 +51,9 @@ class Past:
         earlier = [review for review in reviews if ShiftId.loose(review.shift) and self._is_earlier(review.shift)]
         # A shift can have a closed pull request and a later one that is not.
         self._reviews = {review.shift: review for review in earlier if review.state != "closed"}
+        # Until its draft is merged, a file may hold only the notes that the draft took up.
+        drafts = (s for s, review in self._reviews.items() if review.record and s not in self._archive.recorded)
+        self._merged.difference_update(drafts)
         self._closed = {review.shift for review in earlier} - set(self._reviews) - self._merged
         self._unmerged = {
             s: _page(review, config.layout) for s, review in self._reviews.items() if s not in self._merged
@@ -184,12 +188,14 @@ class Past:
     def _fresh_comments(self, tasks: Tasks) -> list[Note]:
         """The `/note` comments that no handoff has printed. Those that are tasks join the tasks."""
         fresh = []
-        for shift_id in self._archive.ordered(self._reviews):
-            for said in comments.written(self._reviews[shift_id]):
-                if isinstance(said, Task):
-                    tasks.add(said)
-                elif said.id not in tasks.spent:
-                    fresh.append(said)
+        written = [said for s in self._archive.ordered(self._reviews) for said in comments.written(self._reviews[s])]
+        if (own := self._shift.id) in self._archive.folders and own not in self._archive.recorded:
+            written += early_notes(self._archive, own, self._archive.text(own))
+        for said in written:
+            if isinstance(said, Task):
+                tasks.add(said)
+            elif said.id not in tasks.spent:
+                fresh.append(said)
         return fresh
 
     # What goes into the record

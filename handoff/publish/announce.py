@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from handoff.config import Config
 from handoff.config.job import Job
@@ -19,9 +20,13 @@ from handoff.publish.chat.slack import Slack
 from handoff.publish.forges.base import Forge, Pull
 from handoff.publish.rerun import Found
 from handoff.publish.retry import Retry
+from handoff.publish.shift_log import ShiftLog
 from handoff.publish.thread import Thread, description, digest
 from handoff.record import RecordHead
 from handoff.words import ENGLISH, Words
+
+# For this long after a merge, it is left to `handoff merged` to tell the chat of notes that came too late.
+_MERGED_TAKES = timedelta(minutes=10)
 
 
 def first_description(forge: Forge, config: Config, shift_id: str, record: RecordHead | None) -> tuple[str, str]:
@@ -44,6 +49,7 @@ class Announcer:
         self._job, self._forge, self._shift, self._retry = job, forge, shift, retry
         self._thread = Thread(forge, pull, retry)
         self._chat = slack and Chat(slack, self._thread, updates_in_place=bool(job.config.slack.token))
+        self._slack = slack
         self._remarks: list[Prose] = []
         self.faults: list[str] = []
 
@@ -99,6 +105,20 @@ class Announcer:
             if marks or is_open:
                 remarks = [str(pull_request.in_body(remark)) for remark in self._remarks]
                 thread.update(marks, title=title, text=text, remarks=remarks, just_read=is_new)
+
+    def tell_the_notes(self, shift_log: ShiftLog, *, are_ours: bool = False) -> None:
+        """After `tell`. Until the chat has the draft, the notes go with that. `are_ours`: this run drafted."""
+        pull, found = self._thread.pull, shift_log.found
+        marks = self._thread.marks
+        if found.on_base:
+            is_due = "approved" in marks or not pull.merged_at or self._job.now > pull.merged_at + _MERGED_TAKES
+        else:
+            is_due = "draft" in marks
+        if self._slack and is_due:
+            with self._degrading("slack"):
+                if not (are_ours or shift_log.filed or found.on_base):
+                    shift_log.wait_for_another_run(self._thread)
+                shift_log.tell(self._slack, self._thread)
 
     def _tell_the_news(self, record: RecordHead, findings: Findings) -> None:
         news = pull_request.news(record, findings)

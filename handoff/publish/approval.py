@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from handoff.config.job import Job
 from handoff.document import pull_request
 from handoff.domain.errors import HandoffError, describe
+from handoff.domain.layout import Layout
 from handoff.domain.shifts import Shift
 from handoff.memory.edits import diff
 from handoff.publish.chat.slack import open_slack
+from handoff.publish.commands import CommandReader
 from handoff.publish.forges.base import Forge, Pull
-from handoff.publish.rerun import parse_record
+from handoff.publish.rerun import Found, parse_record
 from handoff.publish.retry import Retry
+from handoff.publish.shift_log import ShiftLog
 from handoff.publish.thread import Thread, digest
+from handoff.record import RecordHead
 from handoff.system.textfile import decode
 from handoff.words import Words
 
@@ -39,16 +43,8 @@ def announce_merge(job: Job, forge: Forge, shift: Shift, retry: Retry | None = N
     """Safe to repeat. Raises HandoffError unless the handoff is merged and its edit record is posted."""
     retry, layout, slack = retry or Retry(), job.config.layout, open_slack(job)
     pull = _merged_pull(forge, layout.branch(shift.id), shift.id, retry)
-    # As it was merged: the file on the base branch may have been changed since.
-    for ref in (pull.head, forge.base):
-        if (data := forge.read(ref, layout.markdown(shift.id))) is not None:
-            break
-    else:
-        raise HandoffError(
-            f"No edit record was posted: the pull request was merged without {layout.markdown(shift.id)}"
-        )
-    markdown, record = decode(data), parse_record(forge.read(ref, layout.record(shift.id)))
-    edits = diff(record.draft, markdown) if record else None
+    markdown, record = _as_merged(forge, layout, shift.id, pull)
+    edits = diff(record.bare_draft, markdown) if record else None
     added, removed = (
         tuple(map(job.redactor.text, side)) for side in ((edits.added, edits.removed) if edits else ((), ()))
     )
@@ -59,6 +55,13 @@ def announce_merge(job: Job, forge: Forge, shift: Shift, retry: Retry | None = N
     merged_by = _login(job, pull.merged_by)
 
     thread, faults = Thread(forge, pull, retry), []
+    if slack and record:
+        # Before the mark "approved", after which a run would tell them too.
+        try:
+            commands = CommandReader(forge, job.config).read(shift.id, pull)
+            ShiftLog(job, forge, shift.id, Found(True, pull, record=record), commands, retry).tell(slack, thread)
+        except HandoffError as error:
+            faults.append(f"notes that came too late: {describe(error)}")
     if slack and "approved" not in thread.marks:
         try:
             text, receipt = job.redactor.text(markdown), thread.marks.get("receipt")
@@ -74,6 +77,17 @@ def announce_merge(job: Job, forge: Forge, shift: Shift, retry: Retry | None = N
         raise HandoffError(f"The edit record for {shift.id} was not posted: {error}") from error
     character = record.character if record else None
     return Approval(shift, pull.url, merged_by, added, removed, edited, character, comment, tuple(faults))
+
+
+def _as_merged(forge: Forge, layout: Layout, shift_id: str, pull: Pull) -> tuple[str, RecordHead | None]:
+    """The file on the base branch may have been changed since, and on Gitea a note may have moved the head since."""
+    path, record_path = layout.markdown(shift_id), layout.record(shift_id)
+    on_base, at_head = (forge.read(ref, record_path) for ref in (forge.base, pull.head))
+    sides = [(pull.head, at_head), (forge.base, on_base)]
+    for ref, record in sides if on_base in (None, at_head) else reversed(sides):
+        if (data := forge.read(ref, path)) is not None:
+            return decode(data), parse_record(record)
+    raise HandoffError(f"No edit record was posted: the pull request was merged without {path}")
 
 
 def _merged_pull(forge: Forge, branch: str, shift_id: str, retry: Retry) -> Pull:

@@ -1,7 +1,8 @@
 """Whether each shift of the rota got its handoff, judged from the repository and its pull requests alone."""
 
+import posixpath
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Literal
 
 from handoff.config.job import Job
@@ -9,8 +10,10 @@ from handoff.domain.errors import HandoffError, describe
 from handoff.domain.shift_id import ShiftId
 from handoff.domain.shifts import Shift
 from handoff.memory.archive import top_folder
+from handoff.memory.early_notes import began_as_draft
 from handoff.publish.forges.base import Forge, Pull, WorkflowRun
 from handoff.publish.reviews import by_shift
+from handoff.publish.verify import how_to_restore
 
 State = Literal["merged", "open", "overdue", "closed", "missing"]
 
@@ -25,6 +28,7 @@ class AuditEntry:
     shift: str
     state: State
     url: str | None = None
+    remedy: str | None = None  # for one that is missing
 
 
 @dataclass(frozen=True)
@@ -56,15 +60,16 @@ def audit(job: Job, forge: Forge, days: int, workflow: str) -> Audit:
     folders.add(top_folder(layout.directory))  # a team that moves to {year} may leave its older handoffs there
     names = (name.removesuffix(".md") for folder in folders for name in forge.folder(folder) if name.endswith(".md"))
     merged = set(filter(None, map(ShiftId.parse, names)))
+    merged -= _only_notes(job, forge, {shift for shift in merged if shift.day >= (since - _LONGEST).date()}, pulls)
     recorded = merged | pulls.keys()
 
     def entry(shift: Shift) -> AuditEntry:
         pull = pulls.get(shift.id)
-        return AuditEntry(
-            shift.id,
-            _state(shift.id in merged, pull, now >= rota.after(shift).end - rota.lead),
-            pull.url if pull else None,
+        state = _state(shift.id in merged, pull, now >= rota.after(shift).end - rota.lead)
+        remedy = (
+            how_to_restore(layout, shift.id, pull) if pull else f"`handoff run --shift {shift.id}` writes one late."
         )
+        return AuditEntry(shift.id, state, pull.url if pull else None, remedy if state == "missing" else None)
 
     first = min(recorded, default=None)
     start = None
@@ -92,6 +97,16 @@ def audit(job: Job, forge: Forge, days: int, workflow: str) -> Audit:
     # A run that handed over early owed nothing else. An id gives the time only to the minute.
     runs = [run for run in runs if not any(-timedelta(minutes=1) < s.end - run.started_at < _STARTING for s in early)]
     return Audit(entries, first, _empty(job, runs, recorded, start))
+
+
+def _only_notes(job: Job, forge: Forge, on_base: set[ShiftId], pulls: dict[ShiftId, Pull]) -> set[ShiftId]:
+    """The files that wait for their draft. Those from before the first pull request were handoffs by hand."""
+    layout, first = job.config.layout, min((shift.day for shift in pulls), default=date.max)
+    doubtful = [s for s in on_base if s.day >= first and not (s in pulls and pulls[s].state == "merged")]
+    folders = {posixpath.dirname(layout.record(shift)) for shift in doubtful}
+    records = {name for folder in folders for name in forge.folder(folder)}
+    texts = {s: forge.read(forge.base, layout.markdown(s)) for s in doubtful if f"{s}.json" not in records}
+    return {shift for shift, text in texts.items() if text is not None and not began_as_draft(text)}
 
 
 def _order(shift: Shift) -> tuple[datetime, datetime]:

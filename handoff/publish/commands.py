@@ -12,8 +12,8 @@ from handoff.memory.handoff_file import HandoffFile
 from handoff.publish.forges.base import MARKER_START, DiffLine, Forge, Post, Pull
 from handoff.system.textfile import decode
 
-# `handoff note` ends its comment with this, once the shift of the pull request is over.
-FOR_THE_NEXT = f"\n\n{MARKER_START}next -->"
+# `handoff note` ends its comment with one of these. The second says that the pull request's own shift is over.
+FROM_TERMINAL, FOR_THE_NEXT = f"\n\n{MARKER_START}note -->", f"\n\n{MARKER_START}note next -->"
 # On GitHub each costs a request, and in a public repository anyone can comment. The rota's engineers do not count.
 _MOST_ASKED_ABOUT = 10
 _COMMAND = re.compile(r"(?im)^\s*/(?:note|ack)\b")
@@ -59,10 +59,11 @@ class CommandReader:
         about = self._line(shift, post.line) if post.line and can_write else Line()
         return Comment(
             author=post.author,
-            body=body.removesuffix(FOR_THE_NEXT),
+            body=body.removesuffix(FOR_THE_NEXT).removesuffix(FROM_TERMINAL),
             created_at=post.created_at,
             url=post.url,
             can_write=can_write,
+            from_terminal=body.endswith((FROM_TERMINAL, FOR_THE_NEXT)),
             for_the_next=body.endswith(FOR_THE_NEXT),
             alerts=about.alerts,
             subjects=tuple(subject for subject in about.subjects if subject.kind != "app"),

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Generic, Literal, Protocol, TypeVar
 
 from handoff.config.job import Job
@@ -12,21 +13,26 @@ from handoff.domain.checks import Check
 from handoff.domain.errors import HandoffError, describe
 from handoff.domain.evidence import Gap
 from handoff.domain.findings import Findings
-from handoff.domain.memory import Review
+from handoff.domain.memory import Note, Review, Task
 from handoff.domain.shifts import Shift
-from handoff.publish import verify
+from handoff.memory.early_notes import began_as_draft
+from handoff.publish import filing, verify
 from handoff.publish.announce import Announcer, first_description
+from handoff.publish.answers import answer_ignored
 from handoff.publish.chat.slack import open_slack
-from handoff.publish.forges.base import TRAILER, Forge, ForgeError, check_branch_name
+from handoff.publish.commands import CommandReader, Commands
+from handoff.publish.forges.base import TRAILER, Forge, ForgeError, check_branch_name, limited
 from handoff.publish.rerun import Found, Step, decide, look
 from handoff.publish.retry import Retry
-from handoff.publish.reviews import read_reviews
+from handoff.publish.reviews import Reading, read_reviews
+from handoff.publish.shift_log import ShiftLog
 from handoff.record import Record, RecordHead, dump_record
 
 log = logging.getLogger(__name__)
 
 Status = Literal["created", "refreshed", "unchanged", "kept_edits", "merged", "closed", "withheld", "failed"]
 
+_FOR_A_LATER_HANDOFF = 8  # requests, to read its comments
 _LEFT_AS: dict[Step, Status] = {
     Step.LEAVE_MERGED: "merged",
     Step.LEAVE_CLOSED: "closed",
@@ -53,6 +59,7 @@ class Delivery:
     verified: bool = False
     record: RecordHead | None = None  # of the handoff that is published, or was to be
     faults: tuple[str, ...] = ()  # why it is degraded
+    notes: int = 0  # how many this run added to the open handoff
     error: str | None = None  # why it failed or was withheld
 
 
@@ -80,6 +87,7 @@ class Publication(Generic[F]):
         self._branch = self._layout.branch(shift.id)
         self._found = Found()
         self._facts: F | None = None
+        self._notes_filed = 0
         self._draft: Record | None = None
         self._replaced: RecordHead | None = None  # the record that a refresh set out to replace
         self._is_read_back = False  # the files are this run's, and have passed the gate
@@ -91,9 +99,13 @@ class Publication(Generic[F]):
             self._pass_the_gate(self._retry.until(self._check_found, lambda checks: not verify.failures(checks)))
 
     def announce(self, status: Status) -> list[str]:
-        """Asks for the review, and tells the pull request and the chat. Returns why the delivery is degraded."""
+        """Files new notes, asks for the review, and tells the pull request and the chat. Returns why it is degraded."""
         faults = self._faults(None if status == "merged" else self._found.record)
         if pull := self._found.pull:
+            shift_log = self._shift_log()
+            # A later handoff takes the notes, and a draft that this run wrote has them.
+            unfiled = [] if self._reading.later or self._is_read_back else self._file(shift_log, self._remembered)
+            self._found = replace(shift_log.found, pull=shift_log.found.pull or pull)
             announcer = Announcer(self._job, self._forge, self._shift, pull, self._slack, self._retry)
             self._pass_the_gate([announcer.request_review(self._found, is_new=self._opened)])
             if self._tried_to_open and not self._opened:
@@ -101,15 +113,61 @@ class Publication(Generic[F]):
             if not (self._strict and faults):
                 findings = self._facts.findings if self._facts else None
                 announcer.tell(self._found, self._replaced, findings, is_new=self._opened)
-            faults += announcer.faults
+                if not self._reading.later:
+                    announcer.tell_the_notes(shift_log, are_ours=bool(self._draft))
+            faults += (*unfiled, *announcer.faults)
         return faults
+
+    def follow_up(self) -> list[str]:
+        """Keeps the log of a later handoff, such as an early one, and answers the commands that were ignored."""
+        faults: list[str] = []
+        try:
+            if later := self._reading.later:
+                with limited(self._forge, _FOR_A_LATER_HANDOFF):
+                    commands = CommandReader(self._forge, self._job.config).read(*later)
+                faults += self._keep_later_log(commands) if commands.comments else ()
+            conversations = (*([commands] if later else ()), *self._reading.lately)
+            answer_ignored(self._job, self._forge, conversations, self._retry)
+        except HandoffError as error:
+            faults.append(f"the comments: {describe(error)}")
+        return faults
+
+    def _keep_later_log(self, commands: Commands) -> list[str]:
+        found = look(self._forge, self._layout, commands.shift)
+        if not (found.record and found.pull):
+            return []
+        shift_log = ShiftLog(self._job, self._forge, commands.shift, found, commands, self._retry)
+        announcer = Announcer(self._job, self._forge, found.record.window.shift, found.pull, self._slack, self._retry)
+        faults = self._file(shift_log)
+        announcer.tell_the_notes(shift_log)
+        return [*faults, *announcer.faults]
+
+    def _file(self, shift_log: ShiftLog, others: Sequence[Note | Task] = ()) -> list[str]:
+        try:
+            shift_log.file(others)
+        except HandoffError as error:
+            return [f"a note was not added to the file: {describe(error)}"]
+        self._notes_filed += len(shift_log.filed)
+        return []
+
+    def _shift_log(self) -> ShiftLog:
+        commands = self._reading.commands.get(self._shift.id)
+        return ShiftLog(self._job, self._forge, self._shift.id, self._found, commands, self._retry)
+
+    @cached_property
+    def _reading(self) -> Reading:
+        return read_reviews(self._forge, self._job, self._shift, self._found.pull)
+
+    @property
+    def _remembered(self) -> Sequence[Note | Task]:
+        """The notes on earlier pull requests that no earlier handoff shows."""
+        return self._facts.findings.memory.commented if self._facts else ()
 
     def outcome(self, status: Status, error: str | None = None) -> Delivery:
         pull, path = self._found.pull, self._layout.markdown(self._shift.id)
         record = self._found.record or self._draft
-        return Delivery(
-            self._shift.id, status, self._branch, path, pull.url if pull else None, record=record, error=error
-        )
+        url, notes = pull.url if pull else None, self._notes_filed
+        return Delivery(self._shift.id, status, self._branch, path, url, record=record, notes=notes, error=error)
 
     def settle(self) -> Status:
         """Looks, decides and acts. After a write that may have been applied or has lost a race, it looks again."""
@@ -138,8 +196,7 @@ class Publication(Generic[F]):
         if step is Step.LEAVE_CLOSED or not needs_facts:
             return step
         if self._facts is None:
-            reading = read_reviews(self._forge, self._job, self._shift, found.pull)
-            self._facts = self._gather(reading.reviews, reading.gaps)
+            self._facts = self._gather(self._reading.reviews, self._reading.gaps)
         return decide(found, summarise(self._facts.findings), shift_is_over=now > self._shift.end)
 
     def _act(self, step: Step) -> Status:
@@ -158,7 +215,9 @@ class Publication(Generic[F]):
         if self._tried_to_open:
             return "created"
         # The write may have been applied in an earlier round, although it was answered with an error.
-        is_ours = self._draft and self._found.record and self._found.record.draft == self._draft.draft
+        is_ours = (
+            self._draft and self._found.record and self._found.record.bare_draft.split() == self._draft.draft.split()
+        )
         return "refreshed" if is_ours and self._replaced else _LEFT_AS.get(step, "unchanged")
 
     def _commit(self, *, refreshed: bool) -> None:
@@ -166,9 +225,11 @@ class Publication(Generic[F]):
         record = self._draft = self._draft or self._write(self._facts)
         self._withhold_if_degraded(record)
         self._replaced = self._found.record
+        record = self._with_notes(record)
+        stored = dump_record(record).encode()
         files = {
             self._layout.markdown(self._shift.id): record.draft.encode(),
-            self._layout.record(self._shift.id): dump_record(record).encode(),
+            self._layout.record(self._shift.id): stored,
         }
         log.info("Committing to %s", self._branch)
         onto = self._found.branch
@@ -184,6 +245,17 @@ class Publication(Generic[F]):
             raise ForgeError("Conflict", f"the pull request was {pull.state} during the refresh", passing=True)
         self._found = replace(self._found, markdown=record.draft.encode(), record=record)
         self._is_read_back = True
+
+    def _with_notes(self, record: Record) -> Record:
+        """Those of the draft that it replaces, and those that were written since."""
+        if self._found.branch is None:  # the commit starts from the base as it is now, and drafting takes a while
+            on_base = self._forge.read(self._forge.base, self._layout.markdown(self._shift.id))
+            if on_base is not None and began_as_draft(on_base):
+                raise ForgeError("Conflict", "the handoff was merged while this one was drafted", passing=True)
+            self._found = replace(self._found, early_notes=on_base)
+        kept = self._replaced.memory.commented if self._replaced else ()
+        fresh = () if self._reading.later and self._found.pull else self._shift_log().notes(record.window)
+        return filing.in_record(record, self._layout, [*kept, *fresh])
 
     def _open(self) -> None:
         log.info("Opening the pull request")
@@ -210,6 +282,7 @@ class Publication(Generic[F]):
     def _faults(self, record: RecordHead | None) -> list[str]:
         """What this run could not read, and what the published handoff lacks."""
         gaps = [*(record.summary.gaps if record else ()), *(self._facts.findings.gaps if self._facts else ())]
+        gaps += self._reading.gaps if self._facts is None and self._found.pull else ()
         found = {(g.source, g.server, g.topic): f"{g.where}: {g.error}" for g in gaps}
         model = ["model: it did not deliver, so the rules wrote the handoff"] if record and record.model_failed else []
         return [*dict.fromkeys(found.values()), *model]

@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from handoff.domain.evidence import Gap
 from handoff.domain.layout import Layout
+from handoff.memory.early_notes import began_as_draft
 from handoff.publish.forges.base import Branch, Forge, Pull
 from handoff.record import RecordHead, Summary, read_head
 
@@ -20,6 +21,8 @@ class Found:
     markdown: bytes | None = None  # on the base branch, or else at the branch's tip
     record: RecordHead | None = None  # likewise; None if it is missing or unreadable
     is_drafted: bool = False  # the branch changes one of the two files, whether or not it could be read
+    stored: bytes | None = None  # the record's text at the branch's tip
+    early_notes: bytes | None = None  # what the base branch has under the handoff's name, if that is no handoff
 
     @property
     def is_lagging(self) -> bool:
@@ -51,14 +54,16 @@ def look(forge: Forge, layout: Layout, shift_id: str) -> Found:
     # In this order, a merge that lands in between is seen as a merge, never as a branch without a pull request.
     branch = forge.branch(layout.branch(shift_id))
     pull = forge.find(layout.branch(shift_id))
-    markdown = forge.read(forge.base, layout.markdown(shift_id))
-    if markdown is not None:
-        return Found(True, pull, branch, markdown, parse_record(forge.read(forge.base, layout.record(shift_id))))
-    if branch is None:
-        return Found(pull=pull)
     paths = layout.markdown(shift_id), layout.record(shift_id)
+    if (on_base := forge.read(forge.base, paths[0])) is not None:
+        record = forge.read(forge.base, paths[1])
+        if record is not None or (pull and pull.state == "merged") or began_as_draft(on_base):
+            return Found(True, pull, branch, on_base, parse_record(record))
+    if branch is None:
+        return Found(pull=pull, early_notes=on_base)
     markdown, record = (branch.contents.get(path) or forge.read(branch.tip, path) for path in paths)
-    return Found(False, pull, branch, markdown, parse_record(record), any(path in branch.files for path in paths))
+    is_drafted = any(path in branch.files for path in paths)
+    return Found(False, pull, branch, markdown, parse_record(record), is_drafted, record, on_base)
 
 
 def parse_record(data: bytes | None) -> RecordHead | None:

@@ -32,7 +32,8 @@ class Reading:
     reviews: tuple[Review, ...]  # of earlier shifts, newest first
     gaps: tuple[Gap, ...]
     commands: dict[ShiftId, Commands]  # of those, and of the shift's own pull request
-    is_overtaken: bool  # a later shift has its handoff
+    lately: tuple[Commands, ...]  # of those, the ones on which something has happened lately
+    later: tuple[ShiftId, Pull] | None  # the newest handoff, if it is of a later shift
 
 
 def read_reviews(forge: Forge, job: Job, shift: Shift, own: Pull | None = None) -> Reading:
@@ -59,7 +60,7 @@ class _Reader:
         # The previous handoff has read whatever was said before its own shift began.
         self._since = job.config.schedule.before(shift).start
         self._own = own
-        self._is_overtaken = False
+        self._later: tuple[ShiftId, Pull] | None = None
         self._pulls: dict[ShiftId, Pull] = {}  # of earlier shifts, newest first
         self._newest: list[ShiftId] = []
         self._reviews: dict[ShiftId, Review] = {}
@@ -80,13 +81,14 @@ class _Reader:
         self._cut += [*files[_MOST_FILES:], *active[_MOST_CONVERSATIONS:]]
         gaps = self._gaps()
         # A line with no author is no gap, and nor is a conversation that an earlier handoff has read.
+        lately = tuple(self._commands.values())
         if not gaps:
             with suppress(HandoffError):
                 self._read_editors()
             with suppress(HandoffError):
                 for shift in (shift for shift in self._newest if shift in states and shift not in active):
                     self._read_commands(shift)
-        return Reading(tuple(self._reviews.values()), gaps, self._commands, self._is_overtaken)
+        return Reading(tuple(self._reviews.values()), gaps, self._commands, lately, self._later)
 
     def _each(self, read: Callable[[ShiftId], None], shifts: Sequence[ShiftId]) -> None:
         for shift in shifts:
@@ -120,7 +122,8 @@ class _Reader:
             self._failed(error, partial=bool(listed))
         found = by_shift(listed, self._layout.branch_prefix)
         this, order = self._archive.order(self._shift.id), {shift: self._archive.order(shift) for shift in found}
-        self._is_overtaken = any(order[shift] > this and pull.state != "closed" for shift, pull in found.items())
+        if later := [shift for shift, pull in found.items() if order[shift] > this and pull.state != "closed"]:
+            self._later = (newest := max(later, key=order.__getitem__)), found[newest]
         earlier = sorted((shift for shift in found if order[shift] < this), key=order.__getitem__, reverse=True)
         self._newest = earlier[:_NEWEST]
         for shift in earlier:
@@ -145,7 +148,7 @@ class _Reader:
             self._amend(shift, comments=tuple(c for c in commands.comments.values() if self._counts(shift, c)))
 
     def _counts(self, shift: ShiftId, comment: Comment) -> bool:
-        if self._is_overtaken and self._own is None and _NOTE.search(comment.body):
+        if self._later and self._own is None and _NOTE.search(comment.body):
             return False  # a later handoff has printed it, or the next one will
         # Records remember for only so long which comments were printed.
         return shift in self._newest or self._pulls[shift].state == "open" or comment.created_at >= self._since

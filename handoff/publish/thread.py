@@ -3,13 +3,10 @@
 import hashlib
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal
 
 from handoff.domain.message import Message
 from handoff.publish.forges.base import MARKER_START, Forge, ForgeError, Post, Pull
 from handoff.publish.retry import Retry
-
-Topic = Literal["news", "edits"]
 
 # Marks are kept in the description: only its author and people with write access can change that.
 _MARKS = re.compile(rf"\s*{re.escape(MARKER_START)}marks((?: \w+=[\w.:-]*)*) -->")
@@ -87,7 +84,7 @@ class Thread:
             lambda: self._forge.describe(self.pull, *wanted()),
         )
 
-    def say(self, topic: Topic, text: str, version: str) -> None:
+    def say(self, topic: str, text: str, version: str) -> None:
         """Keeps one comment of ours on the topic. It is rewritten only when `version` differs."""
         body = f"{MARKER_START}{topic} {version} -->\n{text}"
         ours: list[Post] = []
@@ -100,7 +97,7 @@ class Thread:
         for double in ours[1:]:  # from a run at the same moment, or a retry that a late read misled
             self._forge.retract(self.pull, double)
 
-    def unsay(self, topic: Topic) -> None:
+    def unsay(self, topic: str) -> None:
         for post in self._ours(topic):
             self._forge.retract(self.pull, post)
 
@@ -120,7 +117,7 @@ class Thread:
                     return f"{error.kind}: {error.reason or error.detail}"
         return None
 
-    def _ours(self, topic: Topic) -> list[Post]:
+    def _ours(self, topic: str) -> list[Post]:
         return [p for p in self._forge.posts(self.pull) if p.ours and p.body.startswith(f"{MARKER_START}{topic} ")]
 
     def _ensure(self, what: str, is_done: Callable[[], bool], write: Callable[[], None]) -> None:

@@ -1,5 +1,6 @@
 """Work is done when it has been read back: the branch, the files, the pull request and the review request."""
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -7,8 +8,9 @@ from handoff.domain.checks import Check
 from handoff.domain.layout import Layout
 from handoff.domain.shifts import Shift
 from handoff.publish.forges.base import Branch, Forge, Pull, is_blob
-from handoff.publish.rerun import Found, look
+from handoff.publish.rerun import Found, look, parse_record
 from handoff.publish.retry import Retry
+from handoff.record import RecordHead
 
 _RUN_AGAIN = "Run `handoff run` again."
 
@@ -47,7 +49,10 @@ def check_found(forge: Forge, layout: Layout, shift_id: str, found: Found) -> li
     if found.on_base:
         return [Check("files", "ok", f"{path} is on {forge.base}")]
     if found.pull and found.pull.state == "merged":
-        return [Check("files", "failed", f"the pull request was merged, but {path} is not on {forge.base}")]
+        detail = f"the pull request was merged, but {path} is not on {forge.base}"
+        return [Check("files", "failed", detail, how_to_restore(layout, shift_id, found.pull))]
+    if found.branch is None and found.early_notes is not None and not found.pull:
+        return [Check("files", "failed", f"{path} on {forge.base} holds notes, but no draft", "Run `handoff run`.")]
     if found.branch is None:
         return [Check("branch", "failed", f"{name} does not exist", "" if found.pull else "Run `handoff run`.")]
     checks = [Check("branch", "ok", f"{name} is at {found.branch.tip[:7]}")]
@@ -61,14 +66,27 @@ def check_found(forge: Forge, layout: Layout, shift_id: str, found: Found) -> li
         checks.append(Check("files", "warning" if only_ours else "ok", f"{name} also changes {_some(extra)}"))
     else:
         checks.append(Check("files", "ok", "the handoff and its record, and nothing else"))
-    return [*checks, _check_draft(forge, path, found.branch, found.markdown, found.record.draft.encode())]
+    return [*checks, _check_draft(forge, (path, layout.record(shift_id)), found.branch, found.markdown, found.record)]
 
 
-def _check_draft(forge: Forge, path: str, branch: Branch, at_tip: bytes, draft: bytes) -> Check:
+def how_to_restore(layout: Layout, shift_id: str, pull: Pull) -> str:
+    """For a merged handoff that was reverted or renamed. A new draft would lack what people wrote in it."""
+    paths = shlex.join([layout.markdown(shift_id), layout.record(shift_id)])
+    command = f"git fetch origin pull/{pull.id}/head && git checkout FETCH_HEAD -- {paths}"
+    return f"If it was renamed, give it its name back. Otherwise run `{command}`, and commit."
+
+
+def _check_draft(forge: Forge, paths: tuple[str, str], branch: Branch, at_tip: bytes, record: RecordHead) -> Check:
+    draft = record.draft.encode()
     if at_tip == draft:
         return Check("bytes", "ok", "the handoff equals the record's draft")
     ours = [commit.id for commit in branch.commits if commit.ours]
-    if ours and forge.read(ours[-1], path) == draft:
+    if ours and record.bare_draft != record.draft:
+        # A note may have been committed on top of an edit. Then only an earlier commit holds an earlier draft.
+        ours = [commit.id for commit in branch.commits if commit.ours and not commit.files_notes][-1:]
+        earlier = parse_record(forge.read(ours[0], paths[1])) if ours else None
+        draft = earlier.draft.encode() if earlier and earlier.bare_draft.split() == record.bare_draft.split() else draft
+    if ours and forge.read(ours[-1], paths[0]) == draft:
         by = f" by {', '.join(branch.editors)}" if branch.editors else ""
         return Check("bytes", "ok", f"{ours[-1][:7]} equals the record's draft, which was then edited{by}")
     return Check("bytes", "warning", "no commit holds the record's draft, as after an amend")

@@ -16,7 +16,7 @@ from handoff.record.contents import (
 )
 from handoff.record.size import cut_to_size
 from handoff.record.skim import draft_without_people, skim_subjects
-from handoff.record.text import dump_record, read_evidence, read_head, without_evidence
+from handoff.record.text import amend_record, dump_record, read_evidence, read_head, without_evidence
 from handoff.record.upgrade import FORMAT
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "SubjectSummary",
     "Summary",
     "Totals",
+    "amend_record",
     "cut_to_size",
     "draft_without_people",
     "dump_record",

@@ -125,6 +125,12 @@ class RecordHead(Frozen):
     memory: Memory = Memory()
     carried: Carried = Carried()
 
+    @property
+    def bare_draft(self) -> str:
+        """Without the notes that were added to it later."""
+        filed = {position for position, line in enumerate(self.lines) if line.filed}
+        return "\n".join(text for position, text in enumerate(self.draft.split("\n")) if position not in filed)
+
 
 class Record(RecordHead):
     evidence: Evidence  # its memory is the record's

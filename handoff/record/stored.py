@@ -435,6 +435,7 @@ class Remembered(Stored):
     author: str | None = None
     url: str | None = None
     unreviewed: bool = False
+    at: Time | None = None
 
 
 class Note(Remembered):
@@ -668,6 +669,7 @@ class Line(Stored):
     block: str = ""
     role: str = ""
     subjects: tuple[Subject, ...] = ()
+    filed: str = ""
 
 
 class RecordHead(Stored):

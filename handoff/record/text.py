@@ -23,6 +23,18 @@ def dump_record(record: Record) -> str:
     fields = {"format": FORMAT, "truncated": record.truncated, **codec.write(stored.Record, record)}
     fields["format"] = FORMAT  # whichever it was read from
     _refer_to_repeats(fields["evidence"])
+    return _laid_out(fields)
+
+
+def amend_record(text: str, head: RecordHead) -> str:
+    """The record in `text` with the draft, lines, comments and tasks of `head`. It keeps its format and all else."""
+    fields, written = json.loads(text), codec.write(stored.RecordHead, head)
+    memory = {key: written["memory"][key] for key in ("comments", "tasks") if key in written["memory"]}
+    fields |= {"draft": written["draft"], "lines": written["lines"], "memory": fields.get("memory", {}) | memory}
+    return _laid_out(dict(sorted(fields.items(), key=lambda field: field[0] == "evidence")))
+
+
+def _laid_out(fields: dict[str, Any]) -> str:
     lines = (
         f'"{key}": {json.dumps(value, ensure_ascii=False, separators=(",", ":"))}' for key, value in fields.items()
     )

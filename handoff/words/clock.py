@@ -56,6 +56,10 @@ class Clock:
             return _formatted(day, "date.weekday_day" if with_weekday else "date.day", self._words)
         return long_date(day, self._words) if with_weekday else _formatted(day, "date.day_year", self._words)
 
+    def day_and_time(self, instant: datetime) -> str:
+        """`2 Mar 19:42`, which stays true on any later page."""
+        return self._on(self.day(self._local(instant)), instant)
+
     def day_of(self, shift_id: ShiftId) -> str:
         return self.day(ShiftId(shift_id).day)
 

@@ -22,6 +22,7 @@ from tests.support.servers import ROOT, Alertmanager, Prometheus, program
 
 ACTION = f"acme/oncall-handoff@{'a1' * 20}"
 NOTE = "The ledger's disk is being replaced."
+COMMENT = "the volume is full at 09:30"
 
 CHECKOUT = """
 name: checkout
@@ -103,6 +104,32 @@ def closed(repo, branch, *, merged=True, source=None):
     return {"action": "closed", "pull_request": {"number": 1, "merged": merged, "head": head, "base": {"ref": "main"}}}
 
 
+def commented(body, by, *, on_a_pull_request=True):
+    issue = {"number": 1, **({"pull_request": {"merged": False}} if on_a_pull_request else {})}
+    return {"action": "created", "issue": issue, "comment": {"body": body, "user": {"login": by}}}
+
+
+def comments(runner, repo, checkout, branch, path):
+    def state():
+        return {"file": repo.file(branch, path), "comments": repo.comments(1)}
+
+    body = f"/note {COMMENT}"
+    repo.comment(1, "/note run my script", by="mallory")
+    repo.comment(1, body)
+    review = {"action": "submitted", "review": {"body": body, "user": {"login": "alice"}}}
+    ignored = [
+        ("issue_comment", commented("/note run my script", "mallory")),
+        ("issue_comment", commented(f"<!-- handoff:edits 1 -->\n{body}", "alice")),
+        ("issue_comment", commented("Thanks", "alice")),
+        ("issue_comment", commented(body, "alice", on_a_pull_request=False)),
+        ("pull_request_review", closed(repo, branch, source="mallory/oncall") | review),
+    ]
+    yield "ignored", {"runs": [runner.run(repo, checkout, *event) for event in ignored], **state()}
+    yield "commented", runner.run(repo, checkout, "issue_comment", commented(body, "alice")) | state()
+    repo.review(1, "/note from a review")
+    yield "reviewed", runner.run(repo, checkout, "pull_request_review", closed(repo, branch) | review) | state()
+
+
 def from_another_repository(runner, gitea, now):
     repo = gitea.repository()
     checkout = repo.clone(runner.place / "oncall")
@@ -115,9 +142,10 @@ def from_another_repository(runner, gitea, now):
     if scheduled["code"]:
         return
     branch, path = scheduled["outputs"]["branch"], scheduled["outputs"]["path"]
-    yield "draft", (draft := repo.file(branch, path))
+    yield "draft", repo.file(branch, path)
+    yield from comments(runner, repo, checkout, branch, path)
 
-    repo.edit(branch, path, f"{draft}\n{NOTE}\n")
+    repo.edit(branch, path, f"{repo.file(branch, path)}\n{NOTE}\n")
     repo.merge(1, "squash")
     strangers = [
         closed(repo, branch, merged=False),

@@ -7,8 +7,10 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 
-from tests.action.rehearsal import NOTE
+from tests.action.rehearsal import COMMENT, NOTE
+from tests.support.fake_github import FakeGitHub
 from tests.support.servers import ROOT, program
 
 
@@ -58,6 +60,37 @@ def test_a_name_in_the_actions_tab_hands_over_now(seen):
     assert re.fullmatch(r"handoff/[0-9-]{10}-day-[0-9]{4}", pull["head"]["ref"])
     assert [user["login"] for user in pull["requested_reviewers"]] == ["alice"]
     assert "bob took over" in pull["body"]
+
+
+def test_a_comments_event_leads_to_the_notes_commit_and_so_does_a_reviews(seen):
+    commented, reviewed = seen["commented"], seen["reviewed"]
+
+    assert (commented["code"], reviewed["code"]) == (0, 0), commented["log"] + reviewed["log"]
+    assert commented["file"].count(f"- {COMMENT} (alice, ") == 1
+    assert [reviewed["file"].count(words) for words in (COMMENT, "from a review", "my script")] == [1, 1, 0]
+
+
+def test_a_strangers_comment_leads_to_nothing_and_nor_do_our_own_or_a_forks(seen):
+    ignored = seen["ignored"]
+
+    assert [(run["code"], "Check out" in run["log"]) for run in ignored["runs"]] == [(0, False)] * 5
+    assert ["write access" in run["log"] for run in ignored["runs"]] == [True, False, False, False, False]
+    assert (ignored["file"], len(ignored["comments"])) == (seen["draft"], 2)
+
+
+@pytest.mark.parametrize(("writer", "output"), [("alice", "write=true\n"), ("mallory", ""), ("some-app[bot]", "")])
+def test_on_github_the_comments_workflow_asks_about_the_writer(tmp_path, writer, output):
+    program("curl")
+    workflow = yaml.safe_load((ROOT / ".github/workflows/handoff-comment.yml").read_text())
+    (step,), outputs = workflow["jobs"]["access"]["steps"], tmp_path / "outputs"
+    outputs.touch()
+    (tmp_path / "github").mkdir()
+    with FakeGitHub(tmp_path / "github") as github:
+        env = {"GITHUB_API_URL": github.api_url, "GITHUB_REPOSITORY": github.repo, "GITHUB_OUTPUT": outputs}
+        env |= {"TOKEN": github.token, "WRITER": writer, "PATH": os.environ["PATH"]}
+        subprocess.run(["bash", "-eo", "pipefail", "-c", step["run"]], env=env, check=True)
+
+    assert outputs.read_text() == output
 
 
 def test_a_merge_posts_the_edit_record(seen):

@@ -135,8 +135,8 @@ def test_a_closed_pull_request_is_left_closed_and_is_not_called_verified(team, g
     assert writes(github, before) == []
 
 
-def test_a_handoff_that_a_person_put_on_the_base_branch_counts_as_merged(team, github):
-    github.edit("main", PATH, "By hand.\n")
+def test_a_draft_that_a_person_put_on_the_base_branch_counts_as_merged(team, github):
+    github.edit("main", PATH, team("draft", "--no-model").out)
     result = team.run()
     assert (result.code, result.json["status"], result.json["url"], writes(github)) == (0, "merged", None, [])
 

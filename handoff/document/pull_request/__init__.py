@@ -25,6 +25,7 @@ from handoff.words.messages import worded
 
 __all__ = [
     "Links",
+    "answer",
     "body",
     "by_hand",
     "commit_message",
@@ -189,6 +190,13 @@ def news_comment(news: Sequence[Prose], findings: Findings, say: Words = ENGLISH
         command=code(f"handoff draft --shift {window.shift.id}"),
         unseen=_in_comment(unseen),
     )
+
+
+def answer(say: Words, author: str, url: str | None, reason: str) -> str:
+    """Why a command was ignored. It repeats none of the command's words."""
+    text = say("answer.to", who=SLOT, url=url or "", why=say(f"answer.why.{reason}"))
+    who = f"@{author}" if _LOGIN.fullmatch(author) else in_body(value(author))
+    return _markdown(text, keep_link=bool).replace(SLOT, who, 1)
 
 
 def edits_comment(

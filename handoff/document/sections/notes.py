@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from handoff.document.phrases import Phrases
+from handoff.document.phrases import Phrases, name
 from handoff.document.rows import Row, separate
 from handoff.document.written import Written
 from handoff.domain.handoff import Line
@@ -35,6 +35,8 @@ def _row(say: Phrases, written: Note | Task) -> Row:
         line = Line(
             origin="human", role="comment", author=written.author, alerts=written.alerts, subjects=written.subjects
         )
+        if names := [subject.qualified for subject in written.subjects] or written.alerts:  # it was written on a line
+            credit = say("note.about", credit=credit, subject=name(names[0]))
         return Row(say.aside(text, credit), line, below)
     if written.place:
         credit = say("note.about", credit=credit, subject=with_code_spans(written.place))

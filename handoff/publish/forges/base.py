@@ -13,6 +13,7 @@ from handoff.domain.errors import SourceError
 
 # Tells our commits from people's, even where both are made with one person's token.
 TRAILER = "Generated-by: oncall-handoff"
+NOTES_TRAILER = "Handoff-change: notes"
 MARKER_START = "<!-- handoff:"
 _CO_AUTHOR = re.compile(r"(?im)^co-authored-by:[ \t]*([^<\n]*[^<\s])")
 
@@ -51,6 +52,10 @@ class Commit:
     @property
     def ours(self) -> bool:
         return TRAILER in self.message.splitlines()
+
+    @property
+    def files_notes(self) -> bool:
+        return NOTES_TRAILER in self.message.splitlines()
 
 
 @dataclass(frozen=True)

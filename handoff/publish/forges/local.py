@@ -20,6 +20,7 @@ from handoff.domain.checks import Check
 from handoff.domain.errors import HandoffError, UsageError
 from handoff.domain.layout import Layout
 from handoff.domain.shift_id import ShiftId
+from handoff.memory.early_notes import began_as_draft
 from handoff.publish.forges.base import MARKER_START, Branch, Commit, ForgeError, Post, Pull, check_branch_name
 from handoff.system.git import Git, GitError
 
@@ -102,8 +103,15 @@ class Local:
         path = self._layout.markdown(branch.rpartition("/")[2])
         thread, tip = self._thread(branch)[1], self._resolve(f"refs/heads/{branch}")
         pull = Pull(branch, branch, tip or self.base, "open", None, thread.title, thread.body, None, thread.reviewers)
-        if self.read(self.base, path) is None:
+        if self.read(self.base, record := self._layout.record(branch.rpartition("/")[2])) is not None:
+            path = record  # notes may have stood under the handoff's name before the merge
+        elif (markdown := self.read(self.base, path)) is None:
             return pull if tip else None
+        else:
+            # It holds only notes, unless a branch that a person wrote has brought it.
+            is_by_hand = thread.title and not (tip and self.read(tip, record))
+            if not (began_as_draft(markdown) or is_by_hand):
+                return pull if tip else None
         added = (
             "rev-list",
             "--first-parent",

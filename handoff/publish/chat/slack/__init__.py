@@ -110,6 +110,25 @@ class Slack:
             self._reply(message, receipt, broadcast=True)
         return receipt or _SENT
 
+    def notes(
+        self, record: RecordHead, markdown: str, url: str | None, receipt: str | None, *, count: int, is_late: bool
+    ) -> None:
+        """Like news, always a new message. `is_late`: the handoff's file does not hold them."""
+        name, incoming, say = self._name(record.window.shift), record.window.next_shift, Words(record.language)
+        opening = say("chat.notes", name=name, count=count)
+        message = _Message(
+            say,
+            opening,
+            self._addressed(say, incoming, opening),
+            self._document(say, record.window.shift, markdown, url, None),
+            url,
+            members=self._members(incoming),
+            too_long="chat.more_in_pull",
+            closing=say("chat.notes_late", count=count) if is_late else (),
+        )
+        with self._failing("a note"):
+            self._reply(message, receipt, broadcast=True)
+
     def approved(
         self,
         shift: Shift,

@@ -1,0 +1,26 @@
+"""`handoff note`."""
+
+import sys
+
+import click
+
+from handoff.cli.app import DONE, App, command
+from handoff.publish.forges import open_forge
+from handoff.publish.own_account import with_own_account
+from handoff.publish.own_note import write_note
+from handoff.publish.retry import Retry
+
+
+@command("note")
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+def note(app: App, words: tuple[str, ...]) -> int:
+    """Leave a note for the next handoff, in your own name. TEXT is Markdown, and - reads it from standard input."""
+    job = app.job = with_own_account(app.job)
+    noted = write_note(job, open_forge(job), sys.stdin.read() if words == ("-",) else " ".join(words), Retry())
+    post = noted.post
+    if app.as_json:
+        fields = {"text": noted.text, "author": post.author, "at": post.created_at, "url": post.url}
+        app.print_json({"shift": noted.shift, **fields})
+    else:
+        app.print(f"Noted as {post.author}, for the handoff {noted.shift}{f': {post.url}' if post.url else '.'}")
+    return DONE
