@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from handoff.cli.app import App
 from handoff.domain.text import one_line, visible
 from handoff.memory import markup
-from handoff.memory.handoff_file import NOTES_HINT
+from handoff.memory.handoff_file import HINT
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -66,7 +66,7 @@ class Terminal:
         shown = (
             _LOCAL_LINK.sub(r"\1", line).replace("<span>$</span>", "$") if kind == "text" else line
             for line, kind in zip(lines, markup.kinds(lines), strict=True)
-            if kind != "diagram" and line not in _FOR_THE_WEB and not line.startswith(NOTES_HINT)
+            if kind != "diagram" and line not in _FOR_THE_WEB and not HINT.match(line)
         )
         # A terminal's link hides where it leads, so addresses are spelled out.
         page = Markdown("", hyperlinks=False, code_theme="ansi_dark")

@@ -16,10 +16,10 @@ from handoff.memory.likeness import exact
 from handoff.memory.links import Links
 from handoff.record import RecordHead
 from handoff.system.markdown import Block, from_root, parse
+from handoff.words.catalogue import in_every_language
 
-# The first words of the hint under "Notes" and the last of the footer. They tell a draft that has lost its record.
-NOTES_HINT = "<!-- Add what monitoring cannot see"
-_DRAFT_MARKS = (NOTES_HINT, "Only what is monitored appears here")
+# How the release began the hint under "Notes" and ended the footer. They tell a draft that has lost its record.
+_DRAFT_MARKS = ("<!-- Add what monitoring cannot see", "Only what is monitored appears here")
 HINT = re.compile(r"<!-- [^\n]{0,200}[\"„“「]- \[ \][\"“”」][^\n]{0,200} -->")  # in any language
 _OPENING = ("heading", "title")
 _PEOPLES = ("task", "comment", "said")
@@ -56,7 +56,9 @@ class HandoffFile:
     @cached_property
     def drafted(self) -> bool:
         """It began as a draft, and was not written by hand."""
-        return self.has_record or any(mark in self.text for mark in _DRAFT_MARKS) or bool(HINT.search(self.text))
+        if self.has_record or HINT.search(self.text):
+            return True
+        return any(mark in self.text for mark in (*_DRAFT_MARKS, *in_every_language("footer.only_monitored")))
 
     @cached_property
     def blocks(self) -> list[Block]:

@@ -12,6 +12,7 @@ from handoff.memory.handoff_file import HINT, HandoffFile
 from handoff.memory.items import Box, Items
 from handoff.memory.names import without_addresses
 from handoff.system.markdown import Block, Container, descendants, leads, unnested, write
+from handoff.words.catalogue import in_every_language
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def _own_lines(page: HandoffFile) -> Collection[int]:
     own, in_notes = set(), False
     for position, line in enumerate(page.lines):
         if line.startswith(("## ", "---", "<details>")) or HINT.match(line):
-            in_notes = line == "## Notes" or line.startswith("<!--")
+            in_notes = line.startswith("<!--") or line.removeprefix("## ") in in_every_language("heading.notes")
         elif in_notes:
             own.add(position)
     for place, block in enumerate(page.blocks):

@@ -210,6 +210,12 @@ class Words:
 ENGLISH = Words()
 
 
+@cache
+def in_every_language(entry: str) -> tuple[str, ...]:
+    """To recognise a draft that has lost its record, and with it the name of its language."""
+    return tuple(Words(language).text(entry) for language in languages())
+
+
 def _script(piece: Piece, position: int) -> str:
     sign = piece.text[position] if piece.text else ""
     return "latin" if piece.kind == "code" or _LATIN.match(sign) else "han" if _HAN.match(sign) else ""

@@ -11,6 +11,7 @@ from handoff.document import pull_request
 from handoff.domain.evidence import Gap
 from handoff.domain.message import Message
 from handoff.domain.prose import code, plain
+from handoff.memory.handoff_file import HINT
 from handoff.record import dump_record
 from handoff.sources import SOURCES
 from handoff.system import languages as known
@@ -76,6 +77,11 @@ def test_every_plural_form_is_there(language):
     found = catalogue.load(language)
     needed = 1 + max(map(found.plural_form, range(200)))
     assert [entry for entry, forms in found.entries.items() if len(forms) not in (1, needed)] == []
+
+
+@pytest.mark.parametrize("language", known.languages())
+def test_the_hint_under_notes_is_recognised(language):
+    assert HINT.fullmatch(f"<!-- {Words(language).text('notes.hint')} -->")
 
 
 def page(language):
