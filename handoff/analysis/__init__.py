@@ -10,8 +10,9 @@ from handoff.analysis.problems.guidance import Guide
 from handoff.analysis.problems.pager import Pager
 from handoff.analysis.relevance import relevant
 from handoff.analysis.silences import broad_silences, forecast
+from handoff.domain.alerts import Alert
 from handoff.domain.evidence import Evidence
-from handoff.domain.findings import Alert, Findings
+from handoff.domain.findings import Findings
 
 __all__ = ["Survey", "analyse", "inquiries", "relevant", "with_memory"]
 

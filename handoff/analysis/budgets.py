@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from handoff.domain.base import fact_id
+from handoff.domain.budgets import Basis, Budget
 from handoff.domain.evidence import Evidence
-from handoff.domain.findings import Basis, Budget
 from handoff.domain.message import Message
 from handoff.domain.prometheus import SloReading
 from handoff.domain.shifts import Window

@@ -5,7 +5,9 @@ from datetime import datetime, timedelta
 
 from handoff.analysis.alerts.join import Joined
 from handoff.analysis.alerts.survey import Survey
-from handoff.domain.findings import Alert, Character, Problem
+from handoff.domain.alerts import Alert
+from handoff.domain.findings import Character
+from handoff.domain.problems import Problem
 
 LONG_CRITICAL = timedelta(minutes=15)
 MANY_EPISODES = 5

@@ -12,9 +12,9 @@ from handoff.analysis.alerts.join import Joined
 from handoff.analysis.alerts.survey import Survey
 from handoff.analysis.alerts.topology import host_of
 from handoff.analysis.outlook.prospects import Prospects
+from handoff.domain.alerts import Alert
 from handoff.domain.base import Labels, Span
 from handoff.domain.evidence import Policy
-from handoff.domain.findings import Alert
 from handoff.domain.shifts import Window
 
 # The last week is asked about for names with this many alerts in all, the names with the fewest first.

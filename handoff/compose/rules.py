@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from handoff.domain.findings import Findings, Problem
+from handoff.domain.findings import Findings
 from handoff.domain.plan import Ask, Plan, Question
+from handoff.domain.problems import Problem
 
 MOST_ASKS = 3
 

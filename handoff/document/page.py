@@ -25,10 +25,13 @@ from handoff.document.sections.reasons import quoted_silences
 from handoff.document.sections.timeline import timeline
 from handoff.document.silence_reasons import silence_reason
 from handoff.document.templating import Raw
-from handoff.domain.findings import AlertGroup, Findings, Forecast, Problem, Verdict
+from handoff.domain.alerts import AlertGroup
+from handoff.domain.findings import Findings
 from handoff.domain.handoff import Line, Origin
 from handoff.domain.plan import MOST_TOLD, Plan
+from handoff.domain.problems import Problem
 from handoff.domain.prose import Prose, plain
+from handoff.domain.silences import Forecast, Verdict
 
 _MOST_WOKEN = 8
 

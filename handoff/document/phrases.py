@@ -5,14 +5,17 @@ from datetime import datetime, timedelta
 
 from handoff.document.written import Written
 from handoff.domain.alertmanager import Silence
+from handoff.domain.alerts import Alert
 from handoff.domain.changes import Deploy, Incident
 from handoff.domain.evidence import Gap
-from handoff.domain.findings import Alert, BroadSilence, Findings, Forecast, Problem
+from handoff.domain.findings import Findings
 from handoff.domain.handoff import Line
 from handoff.domain.memory import Remembered
 from handoff.domain.message import Message
+from handoff.domain.problems import Problem
 from handoff.domain.prose import Prose, code, link, prose, with_code_spans
 from handoff.domain.shift_id import ShiftId
+from handoff.domain.silences import BroadSilence, Forecast
 from handoff.domain.subjects import Subject
 from handoff.domain.text import one_line
 from handoff.words import ENGLISH, Clock, Words

@@ -7,11 +7,13 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from handoff.analysis.alerts.activity import firing_spans
+from handoff.domain.alerts import STATES_BY_URGENCY, Alert, AlertGroup, State
 from handoff.domain.evidence import Evidence
-from handoff.domain.findings import STATES_BY_URGENCY, Alert, AlertGroup, Findings, Problem, State
+from handoff.domain.findings import Findings
 from handoff.domain.handoff import Handoff
 from handoff.domain.memory import Carried, Memory
 from handoff.domain.outlook import Coming
+from handoff.domain.problems import Problem
 from handoff.domain.subjects import Subject
 from handoff.record import (
     FORMAT,

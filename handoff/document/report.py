@@ -10,11 +10,15 @@ from typing_extensions import TypedDict
 from handoff.document.phrases import Phrases
 from handoff.document.sections import judgement, outlook, watch
 from handoff.document.silence_reasons import silence_reason
-from handoff.domain.findings import Alert, Basis, Character, Findings, Forecast, Paged, Problem, Rank, State, Verdict
+from handoff.domain.alerts import Alert, State
+from handoff.domain.budgets import Basis
+from handoff.domain.findings import Character, Findings
 from handoff.domain.handoff import Handoff
 from handoff.domain.outlook import Trend
 from handoff.domain.plan import Plan
+from handoff.domain.problems import Paged, Problem, Rank
 from handoff.domain.prose import plain
+from handoff.domain.silences import Forecast, Verdict
 from handoff.domain.subjects import SubjectOut, subject_out
 from handoff.words import ENGLISH, Clock, Words
 from handoff.words.messages import worded

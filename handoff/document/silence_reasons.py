@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from handoff.domain.findings import Forecast
+from handoff.domain.silences import Forecast
 from handoff.words import Words
 
 

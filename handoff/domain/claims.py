@@ -3,10 +3,11 @@
 from typing import Literal
 
 from handoff.domain.alertmanager import Silence
+from handoff.domain.alerts import Alert
 from handoff.domain.base import Frozen, Instant
 from handoff.domain.changes import Deploy, Incident, IncidentNote
-from handoff.domain.findings import Action, Alert
 from handoff.domain.memory import Note, Task
+from handoff.domain.problems import Action
 from handoff.domain.subjects import Subject
 
 ClaimKind = Literal[

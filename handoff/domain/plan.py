@@ -4,8 +4,9 @@ from typing import Literal
 
 from handoff.domain.base import Frozen
 from handoff.domain.claims import Fact, Judgement
-from handoff.domain.findings import Character, Problem
+from handoff.domain.findings import Character
 from handoff.domain.message import Message
+from handoff.domain.problems import Problem
 
 MOST_TOLD = 5  # problems that the page tells in full
 

@@ -3,7 +3,8 @@
 from typing import Literal
 
 from handoff.domain.base import Frozen, Instant
-from handoff.domain.findings import Character, Rank
+from handoff.domain.findings import Character
+from handoff.domain.problems import Rank
 from handoff.domain.prose import plain
 from handoff.domain.shift_id import ShiftId
 from handoff.domain.subjects import SubjectOut, subject_out

@@ -11,9 +11,10 @@ from functools import cached_property
 from heapq import nlargest
 
 from handoff.config import Config
+from handoff.domain.alerts import AlertGroup
 from handoff.domain.base import Labels
 from handoff.domain.evidence import Gap
-from handoff.domain.findings import AlertGroup, Findings
+from handoff.domain.findings import Findings
 from handoff.domain.layout import Layout
 from handoff.domain.memory import Acceptance, Carried, Memory, Note, Overdue, Recurrence, Review, Task
 from handoff.domain.shift_id import ShiftId

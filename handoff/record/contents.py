@@ -2,14 +2,18 @@
 
 from typing import Literal
 
+from handoff.domain.alerts import State
 from handoff.domain.base import Frozen, Instant, Labels
+from handoff.domain.budgets import Budget
 from handoff.domain.evidence import Evidence, Gap
-from handoff.domain.findings import Budget, Character, Course, Rank, State, Verdict
+from handoff.domain.findings import Character
 from handoff.domain.handoff import Line
 from handoff.domain.memory import Carried, Memory
 from handoff.domain.plan import ModelUse
+from handoff.domain.problems import Course, Rank
 from handoff.domain.prose import Prose
 from handoff.domain.shifts import Window
+from handoff.domain.silences import Verdict
 from handoff.domain.subjects import Subject
 
 

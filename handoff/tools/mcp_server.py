@@ -27,10 +27,13 @@ from handoff.document.report import (
     SilenceOut,
     WatchItemOut,
 )
+from handoff.domain.alerts import Alert
 from handoff.domain.errors import UsageError, describe
 from handoff.domain.evidence import Gap, Topic
-from handoff.domain.findings import Alert, Character, Findings, Forecast, Problem
+from handoff.domain.findings import Character, Findings
+from handoff.domain.problems import Problem
 from handoff.domain.shifts import Shift
+from handoff.domain.silences import Forecast
 from handoff.domain.subjects import Subject, SubjectOut, subject_out
 from handoff.domain.text import visible
 from handoff.history import search

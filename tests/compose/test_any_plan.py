@@ -8,8 +8,8 @@ from typing import get_args
 import pytest
 
 from handoff.domain.claims import ClaimKind, Status
-from handoff.domain.findings import RANKS
 from handoff.domain.plan import Enquiry
+from handoff.domain.problems import RANKS
 from handoff.domain.prose import plain
 from handoff.tools.evaluation import cases
 from handoff.tools.evaluation.grounding import check_grounding

@@ -19,7 +19,7 @@ from handoff.cli import main
 from handoff.compose.model.briefing import Briefing, lasting_id
 from handoff.compose.model.prompt import show_prompt
 from handoff.domain.claims import Symptom
-from handoff.domain.findings import Problem
+from handoff.domain.problems import Problem
 from handoff.tools.evaluation import cases
 from tests.support.fake_anthropic import FakeAnthropic, says
 from tests.support.model_shift import job

@@ -14,9 +14,9 @@ from handoff.domain.alertmanager import Silence
 from handoff.domain.changes import Deploy, IncidentNote
 from handoff.domain.claims import Symptom
 from handoff.domain.evidence import Policy
-from handoff.domain.findings import Action, Problem
 from handoff.domain.memory import Memory, Note, Recurrence, Task
 from handoff.domain.plan import ModelUse
+from handoff.domain.problems import Action, Problem
 from handoff.domain.prometheus import SloReading
 from handoff.tools.evaluation import cases
 from handoff.tools.evaluation.notation import read_shifts

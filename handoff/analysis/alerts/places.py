@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from handoff.domain.alerts import Alert
 from handoff.domain.evidence import Policy
-from handoff.domain.findings import Alert
 from handoff.domain.subjects import Subject
 
 # These say who measured, whom to tell, or what is wrong, and never where.

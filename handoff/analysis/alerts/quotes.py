@@ -3,7 +3,7 @@
 import math
 import re
 
-from handoff.domain.findings import Alert
+from handoff.domain.alerts import Alert
 from handoff.domain.outlook import Reading
 
 # A word, a number, or one character of a script that has no spaces.

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from handoff.analysis.alerts.topology import TopologyIndex, host_of
+from handoff.domain.alerts import Alert
 from handoff.domain.base import Labels
 from handoff.domain.context import Topology
 from handoff.domain.evidence import Evidence, Policy
-from handoff.domain.findings import Alert
 from handoff.domain.subjects import Subject
 
 _VOLUMES = ("persistentvolumeclaim", "persistentvolume")

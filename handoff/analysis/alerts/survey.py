@@ -16,9 +16,9 @@ from handoff.analysis.alerts.receivers import with_paging_receivers
 from handoff.analysis.alerts.routing import Destinations, Router
 from handoff.analysis.alerts.selection import LabelIndex
 from handoff.domain.alertmanager import LiveAlert, Silence
+from handoff.domain.alerts import STATES_BY_URGENCY, Alert, State
 from handoff.domain.base import Labels, fact_id
 from handoff.domain.evidence import Evidence
-from handoff.domain.findings import STATES_BY_URGENCY, Alert, State
 from handoff.domain.matchers import all_match
 from handoff.domain.subjects import Subject
 

@@ -11,9 +11,10 @@ from handoff.domain.alertmanager import Silence
 from handoff.domain.changes import Deploy, Incident, IncidentNote
 from handoff.domain.claims import Caveat, Claim, ClaimKind, Fact, Guess, Quote, Symptom
 from handoff.domain.evidence import Policy
-from handoff.domain.findings import Action, Findings, Problem
+from handoff.domain.findings import Findings
 from handoff.domain.memory import Note, Task
 from handoff.domain.plan import Enquiry
+from handoff.domain.problems import Action, Problem
 
 Written = Note | Task | Silence | IncidentNote
 

@@ -1,8 +1,9 @@
 """A problem's alerts, as a plan speaks of them: by name and subject, and not instance by instance."""
 
+from handoff.domain.alerts import Alert
 from handoff.domain.base import Labels
 from handoff.domain.claims import Symptom
-from handoff.domain.findings import Alert, Problem
+from handoff.domain.problems import Problem
 from handoff.domain.subjects import Subject
 
 # They say who measured or how loudly, and not what is wrong.

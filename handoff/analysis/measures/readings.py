@@ -10,7 +10,7 @@ from handoff.analysis.measures import course
 from handoff.analysis.measures.conditions import Condition
 from handoff.analysis.measures.course import MINUTE, Samples
 from handoff.analysis.measures.units import unit_of
-from handoff.domain.findings import Alert
+from handoff.domain.alerts import Alert
 from handoff.domain.outlook import Reading
 
 _FULL = {"ratio": 1.0, "percent": 100.0}

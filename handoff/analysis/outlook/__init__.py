@@ -9,7 +9,8 @@ from handoff.analysis.outlook import pager
 from handoff.analysis.outlook.prospects import Prospects
 from handoff.analysis.problems.pager import Tied
 from handoff.analysis.silences.forecast import satisfies
-from handoff.domain.findings import Alert, Findings
+from handoff.domain.alerts import Alert
+from handoff.domain.findings import Findings
 from handoff.domain.outlook import Approach, Coming
 from handoff.domain.subjects import Subject
 

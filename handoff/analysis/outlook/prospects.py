@@ -9,8 +9,8 @@ from handoff.analysis.alerts.routing import Destination
 from handoff.analysis.alerts.subjects import Namer
 from handoff.analysis.alerts.survey import Survey
 from handoff.domain.alertmanager import Route
+from handoff.domain.alerts import INFO_SEVERITIES
 from handoff.domain.base import Labels
-from handoff.domain.findings import INFO_SEVERITIES
 from handoff.domain.matchers import all_match
 from handoff.domain.subjects import Subject
 

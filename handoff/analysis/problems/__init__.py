@@ -16,7 +16,8 @@ from handoff.analysis.problems.pager import Pager
 from handoff.analysis.problems.ranking import ranked
 from handoff.analysis.problems.ties import tie
 from handoff.analysis.problems.week import LastWeek
-from handoff.domain.findings import Findings, Problem
+from handoff.domain.findings import Findings
+from handoff.domain.problems import Problem
 
 _ONSET = timedelta(minutes=5)
 

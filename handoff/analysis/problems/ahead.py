@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from handoff.domain.findings import Findings, Problem
+from handoff.domain.findings import Findings
 from handoff.domain.outlook import Coming
+from handoff.domain.problems import Problem
 from handoff.domain.subjects import Subject
 
 

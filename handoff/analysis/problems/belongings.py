@@ -6,8 +6,10 @@ from datetime import timedelta
 
 from handoff.analysis.problems.pager import Pager
 from handoff.domain.base import fact_id
+from handoff.domain.budgets import Budget
 from handoff.domain.changes import Incident
-from handoff.domain.findings import Budget, Findings, Problem
+from handoff.domain.findings import Findings
+from handoff.domain.problems import Problem
 from handoff.domain.shifts import Window
 from handoff.domain.subjects import Subject
 

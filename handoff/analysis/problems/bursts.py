@@ -11,7 +11,7 @@ from datetime import timedelta
 
 from handoff.analysis.problems.groups import PAUSE, Clues, Group, runs, without
 from handoff.analysis.problems.stretches import Timetable
-from handoff.domain.findings import Alert
+from handoff.domain.alerts import Alert
 from handoff.domain.subjects import Subject
 
 FEWEST_NAMES = 5

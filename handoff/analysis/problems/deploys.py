@@ -11,10 +11,12 @@ from typing import Literal
 
 from handoff.analysis.alerts.subjects import is_exporter
 from handoff.analysis.problems.stretches import Stretch
+from handoff.domain.alerts import Alert
 from handoff.domain.base import Labels, fact_id
 from handoff.domain.changes import LEAD_UP, Deploy, is_rehearsal
 from handoff.domain.evidence import Evidence, Policy
-from handoff.domain.findings import Alert, Change, Correlation, Relation
+from handoff.domain.findings import Correlation
+from handoff.domain.problems import Change, Relation
 from handoff.domain.subjects import Subject
 
 # A problem that ends within this time of a deploy is said to have resolved after it.

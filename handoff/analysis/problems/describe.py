@@ -12,8 +12,11 @@ from handoff.analysis.problems.nodes import says_node_is_gone
 from handoff.analysis.problems.pages import Pages
 from handoff.analysis.problems.stretches import Stretch, stretches
 from handoff.domain.alertmanager import Silence
+from handoff.domain.alerts import STATES_BY_URGENCY, Alert
 from handoff.domain.base import fact_id
-from handoff.domain.findings import STATES_BY_URGENCY, Alert, Change, Course, Findings, Forecast, Part, Problem
+from handoff.domain.findings import Findings
+from handoff.domain.problems import Change, Course, Part, Problem
+from handoff.domain.silences import Forecast
 from handoff.domain.subjects import Subject
 
 _MOST_NAMES = 20

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from handoff.analysis.alerts.topology import TopologyIndex
 from handoff.analysis.problems.deploys import Deploys
 from handoff.analysis.problems.week import LastWeek
-from handoff.domain.findings import Alert, Tie
+from handoff.domain.alerts import Alert
+from handoff.domain.problems import Tie
 from handoff.domain.shifts import Window
 from handoff.domain.subjects import Subject
 

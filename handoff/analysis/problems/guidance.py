@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from handoff.analysis.problems.runbooks import Runbooks
+from handoff.domain.alerts import Alert
 from handoff.domain.evidence import Evidence
-from handoff.domain.findings import Action, Alert, Problem
 from handoff.domain.memory import Note
+from handoff.domain.problems import Action, Problem
 from handoff.domain.subjects import Subject
 
 _MOST_NAMES = 8  # of a problem's alerts, whose runbooks are looked for

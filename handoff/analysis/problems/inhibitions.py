@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from handoff.analysis.alerts.survey import Survey
 from handoff.analysis.problems.stretches import overlap
 from handoff.domain.alertmanager import InhibitRule
-from handoff.domain.findings import Alert
+from handoff.domain.alerts import Alert
 from handoff.domain.matchers import all_match
 
 # Labels that sort alerts into big classes. "Any critical inhibits the warnings of its namespace" only spares the pager.

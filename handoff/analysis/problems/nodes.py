@@ -10,7 +10,7 @@ from functools import lru_cache
 from handoff.analysis.alerts.subjects import measures_a_service, measures_hosts
 from handoff.analysis.problems.groups import PAUSE, Clues, Group
 from handoff.analysis.problems.stretches import Timetable, stretches
-from handoff.domain.findings import Alert
+from handoff.domain.alerts import Alert
 from handoff.domain.subjects import Subject
 
 # Kubernetes waits five minutes before it evicts a dead node's pods, and rules then look back over five or ten more.

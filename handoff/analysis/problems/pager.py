@@ -10,10 +10,11 @@ from typing import NamedTuple
 from handoff.analysis.alerts.receivers import PAGERS
 from handoff.analysis.alerts.survey import Survey
 from handoff.analysis.problems.pages import Pages
+from handoff.domain.alerts import Alert
 from handoff.domain.base import Labels, fact_id
 from handoff.domain.changes import Incident
-from handoff.domain.findings import Alert, Paged
 from handoff.domain.pager import PagerIncident, Step, Trigger
+from handoff.domain.problems import Paged
 
 # History is read in steps, clocks differ, and a group may be sent some time after its alert has resolved.
 _SLACK = timedelta(minutes=5)

@@ -7,8 +7,9 @@ from operator import itemgetter
 
 from handoff.analysis.alerts.survey import Copy, Survey
 from handoff.domain.alertmanager import Silence
+from handoff.domain.alerts import Alert
 from handoff.domain.base import fact_id
-from handoff.domain.findings import Alert, Paged
+from handoff.domain.problems import Paged
 from handoff.domain.prometheus import Episode
 
 _Exposure = tuple[datetime, datetime | None, str]  # from, until, and the alert's id

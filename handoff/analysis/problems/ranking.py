@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from handoff.analysis.problems.belongings import runs_out_next_shift
-from handoff.domain.findings import RANKS, Problem, Rank
+from handoff.domain.problems import RANKS, Problem, Rank
 from handoff.domain.shifts import Window
 
 

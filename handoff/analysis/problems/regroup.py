@@ -10,9 +10,11 @@ from handoff.analysis.problems.deploys import Deploys, recent_deploys
 from handoff.analysis.problems.groups import Clues, Group
 from handoff.analysis.problems.pager import Pager
 from handoff.analysis.problems.week import LastWeek
+from handoff.domain.alerts import Alert
 from handoff.domain.base import fact_id
 from handoff.domain.evidence import Evidence
-from handoff.domain.findings import RANKS, Alert, Findings, Problem
+from handoff.domain.findings import Findings
+from handoff.domain.problems import RANKS, Problem
 from handoff.domain.subjects import Subject
 
 

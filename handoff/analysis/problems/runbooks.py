@@ -3,9 +3,10 @@
 from functools import cache
 
 from handoff.analysis.problems.placeholders import fill
+from handoff.domain.alerts import Alert
 from handoff.domain.changes import Runbook, runbook_key
 from handoff.domain.evidence import Evidence
-from handoff.domain.findings import Action, Alert
+from handoff.domain.problems import Action
 
 
 class Runbooks:

@@ -7,7 +7,7 @@ from itertools import accumulate
 from operator import itemgetter
 from typing import NamedTuple
 
-from handoff.domain.findings import Alert
+from handoff.domain.alerts import Alert
 
 # A rollout replaces a crashing pod with another, and nobody would call the minutes in between a recovery.
 _BREATH = timedelta(minutes=10)

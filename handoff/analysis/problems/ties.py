@@ -13,7 +13,7 @@ from handoff.analysis.problems.bursts import bursts
 from handoff.analysis.problems.groups import PAUSE, Clues, Group, without
 from handoff.analysis.problems.nodes import node_failures
 from handoff.analysis.problems.stretches import held_at, overlap
-from handoff.domain.findings import Alert
+from handoff.domain.alerts import Alert
 from handoff.domain.subjects import Subject
 
 _NEAR = timedelta(minutes=15)

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 
 from handoff.analysis.alerts.subjects import Namer
+from handoff.domain.alerts import Alert
 from handoff.domain.evidence import Evidence
-from handoff.domain.findings import Alert, Habit
+from handoff.domain.problems import Habit
 from handoff.domain.subjects import Subject
 
 DAY = timedelta(days=1)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from handoff.analysis.alerts.survey import Survey
-from handoff.domain.findings import BroadSilence
 from handoff.domain.matchers import Matcher
+from handoff.domain.silences import BroadSilence
 
 OLD = timedelta(days=14)
 MANY_NAMES = 5

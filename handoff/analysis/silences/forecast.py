@@ -8,8 +8,8 @@ from typing import NamedTuple
 from handoff.analysis.alerts.routing import Destinations
 from handoff.analysis.alerts.survey import Cover, Survey
 from handoff.analysis.silences.notifications import Notifications
-from handoff.domain.findings import Forecast, Reason, Verdict
 from handoff.domain.matchers import Matcher
+from handoff.domain.silences import Forecast, Reason, Verdict
 
 # What can become of an alert, worst first.
 _VERDICTS: dict[Reason, Verdict] = {

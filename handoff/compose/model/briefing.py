@@ -14,8 +14,9 @@ from handoff.domain.alertmanager import Silence
 from handoff.domain.base import fact_id
 from handoff.domain.changes import Deploy, Incident, IncidentNote
 from handoff.domain.claims import Fact, Symptom
-from handoff.domain.findings import Action, Findings, Problem
+from handoff.domain.findings import Findings
 from handoff.domain.memory import Note, Task
+from handoff.domain.problems import Action, Problem
 
 FACT_BYTES = 22_000
 _MOST_PROBLEMS = 30

@@ -9,11 +9,14 @@ from handoff.analysis.claims import LONGEST_QUOTE
 from handoff.analysis.claims.symptoms import common_labels
 from handoff.compose.model.privacy import Screen
 from handoff.domain.alertmanager import Silence
+from handoff.domain.alerts import Alert
+from handoff.domain.budgets import Budget
 from handoff.domain.changes import Deploy, Incident, IncidentNote
 from handoff.domain.claims import Fact, Symptom
-from handoff.domain.findings import Action, Alert, Budget, Findings, Problem
+from handoff.domain.findings import Findings
 from handoff.domain.memory import Note, Task
 from handoff.domain.outlook import Coming, Reading
+from handoff.domain.problems import Action, Problem
 from handoff.domain.subjects import Subject
 from handoff.words import Clock
 

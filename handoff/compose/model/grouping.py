@@ -10,7 +10,7 @@ from handoff.compose.model.reply import Proposal
 from handoff.compose.model.tally import Tally
 from handoff.domain.claims import Symptom
 from handoff.domain.evidence import Evidence
-from handoff.domain.findings import Problem
+from handoff.domain.problems import Problem
 
 
 @dataclass

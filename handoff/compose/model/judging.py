@@ -10,9 +10,9 @@ from handoff.compose.model.tally import Tally
 from handoff.domain.alertmanager import Silence
 from handoff.domain.changes import Deploy, IncidentNote
 from handoff.domain.claims import Caveat, Claim, ClaimKind, Fact, Guess, Judgement, Quote
-from handoff.domain.findings import Problem
 from handoff.domain.memory import Remembered
 from handoff.domain.plan import Ask, Enquiry
+from handoff.domain.problems import Problem
 
 _MOST_CLAIMS, _MOST_QUOTES, _MOST_CAVEATS = 3, 2, 2
 _CLAIMS: dict[str, ClaimKind] = {kind: kind for kind in get_args(ClaimKind)}

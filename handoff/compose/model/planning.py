@@ -13,8 +13,9 @@ from handoff.compose.model.reply import Proposal
 from handoff.compose.model.tally import Tally
 from handoff.domain.claims import Judgement
 from handoff.domain.evidence import Evidence
-from handoff.domain.findings import RANKS, Findings, Problem
+from handoff.domain.findings import Findings
 from handoff.domain.plan import MOST_TOLD, Ask, Plan
+from handoff.domain.problems import RANKS, Problem
 
 _MOST_ENQUIRIES = 2
 

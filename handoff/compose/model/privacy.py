@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from handoff.config.job import Job
-from handoff.domain.findings import Alert, Findings
+from handoff.domain.alerts import Alert
+from handoff.domain.findings import Findings
 from handoff.domain.outlook import Coming
 from handoff.domain.text import one_line
 

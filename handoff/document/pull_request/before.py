@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from handoff.document.record import MOST_LISTED
-from handoff.domain.findings import STATES_BY_URGENCY, Alert, Findings, Problem, State
+from handoff.domain.alerts import STATES_BY_URGENCY, Alert, State
+from handoff.domain.findings import Findings
+from handoff.domain.problems import Problem
 from handoff.domain.subjects import Subject
 from handoff.record import ProblemSummary, RecordHead
 

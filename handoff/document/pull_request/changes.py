@@ -6,7 +6,9 @@ from handoff.document.phrases import Phrases, name, source_name, value
 from handoff.document.pull_request.before import Before
 from handoff.document.record import state_of, summarise
 from handoff.document.sections.coming_up import page_time
-from handoff.domain.findings import Alert, Findings, Problem
+from handoff.domain.alerts import Alert
+from handoff.domain.findings import Findings
+from handoff.domain.problems import Problem
 from handoff.domain.prose import Prose
 from handoff.record import RecordHead
 from handoff.words import Clock, Words

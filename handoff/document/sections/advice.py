@@ -2,8 +2,8 @@
 
 from handoff.document.phrases import Phrases, line_about, name
 from handoff.document.rows import Row
-from handoff.domain.findings import Action, Problem
 from handoff.domain.memory import Note
+from handoff.domain.problems import Action, Problem
 from handoff.domain.prose import Prose
 
 _MOST_NOTES = 3

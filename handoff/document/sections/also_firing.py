@@ -7,8 +7,8 @@ from handoff.analysis.alerts.quotes import worth_quoting
 from handoff.document.phrases import Phrases, line_about, name
 from handoff.document.rows import Row, in_lines
 from handoff.document.sections import advice, readings, reasons, watch
-from handoff.domain.findings import Problem
 from handoff.domain.handoff import Line
+from handoff.domain.problems import Problem
 from handoff.domain.prose import Prose, join
 
 _LONGEST_QUOTE = 240

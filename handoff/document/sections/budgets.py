@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from handoff.document.phrases import Phrases, name
-from handoff.domain.findings import Budget
+from handoff.domain.budgets import Budget
 from handoff.domain.prose import Prose, plain
 from handoff.domain.text import one_line
 

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 from handoff.document.phrases import Phrases, value
 from handoff.document.rows import Row, in_lines
 from handoff.document.silence_reasons import silence_reason
-from handoff.domain.findings import Forecast, Verdict
 from handoff.domain.handoff import Line
 from handoff.domain.prose import Prose, link, prose
+from handoff.domain.silences import Forecast, Verdict
 
 VERDICTS: tuple[Verdict, ...] = ("will_page", "may_page", "will_not_page")
 # A page that follows a silence's end this soon comes "when it ends".

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from handoff.document.phrases import Phrases, name, source_name
 from handoff.document.sections import frame, outlook, readings
 from handoff.document.sections.coming_up import page_time
-from handoff.domain.findings import Problem
 from handoff.domain.plan import Plan
+from handoff.domain.problems import Problem
 from handoff.domain.prose import Prose
 
 _MOST_OTHERS = 4

@@ -9,9 +9,9 @@ from handoff.document.sections import advice, also_firing, watch
 from handoff.domain.alertmanager import Silence
 from handoff.domain.changes import Deploy, Incident, IncidentNote
 from handoff.domain.claims import Caveat, Claim, Fact, Guess, Judgement, Quote, Symptom
-from handoff.domain.findings import Action, Problem
 from handoff.domain.memory import Note, Task
 from handoff.domain.plan import MOST_TOLD, Ask, Plan
+from handoff.domain.problems import Action, Problem
 from handoff.domain.prose import Prose, code, join, plain, prose
 from handoff.domain.text import one_line
 

@@ -7,7 +7,7 @@ from handoff.analysis.alerts.activity import firing_spans
 from handoff.document.phrases import Phrases, line_about
 from handoff.document.rows import Row
 from handoff.document.sections import advice, pager, readings, reasons
-from handoff.domain.findings import Paged, Problem
+from handoff.domain.problems import Paged, Problem
 from handoff.domain.prometheus import Episode
 from handoff.domain.prose import Prose
 

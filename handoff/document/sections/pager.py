@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from handoff.document.phrases import Phrases, value
 from handoff.domain.changes import Incident
-from handoff.domain.findings import Paged, Problem
+from handoff.domain.problems import Paged, Problem
 from handoff.domain.prose import Prose, link
 
 _MOST_NOTES = 5

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
 from handoff.document.phrases import Phrases, value
-from handoff.domain.findings import Alert
+from handoff.domain.alerts import Alert
 from handoff.domain.outlook import Reading
 from handoff.domain.prose import Prose, code
 

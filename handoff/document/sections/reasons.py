@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from handoff.document.phrases import Phrases, name, value
 from handoff.document.sections import budgets, pager
 from handoff.domain.alertmanager import Silence
-from handoff.domain.findings import Change, Problem
+from handoff.domain.problems import Change, Problem
 from handoff.domain.prose import Prose
 
 _MOST_SILENCES = 2

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from handoff.analysis.alerts.activity import firing_spans, time_firing
 from handoff.document.phrases import Phrases, name, value
 from handoff.document.rows import Row, in_lines
-from handoff.domain.findings import STATES_BY_URGENCY, Alert, AlertGroup, Problem
+from handoff.domain.alerts import STATES_BY_URGENCY, Alert, AlertGroup
 from handoff.domain.handoff import Line
+from handoff.domain.problems import Problem
 from handoff.domain.prose import Prose, prose
 
 

@@ -7,8 +7,9 @@ from datetime import datetime, timedelta
 
 from handoff.document.phrases import Phrases
 from handoff.document.templating import Raw
-from handoff.domain.findings import Forecast, Problem
+from handoff.domain.problems import Problem
 from handoff.domain.prose import plain
+from handoff.domain.silences import Forecast
 
 _BUSY = 5  # problems, deploys and silences
 _MOST_PER_SECTION = 12

@@ -12,9 +12,11 @@ from handoff.document.rows import Row, fenced
 from handoff.document.sections import advice, pager, readings, reasons
 from handoff.document.sections.coming_up import page_time
 from handoff.document.templating import Raw
-from handoff.domain.findings import Alert, BroadSilence, Part, Problem
+from handoff.domain.alerts import Alert
 from handoff.domain.handoff import Line
+from handoff.domain.problems import Part, Problem
 from handoff.domain.prose import Prose, join
+from handoff.domain.silences import BroadSilence
 
 _LONG = timedelta(days=2)
 

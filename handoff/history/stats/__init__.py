@@ -8,7 +8,8 @@ from statistics import median
 from typing import get_args
 
 from handoff.domain.base import Frozen, Instant
-from handoff.domain.findings import Budget, Character
+from handoff.domain.budgets import Budget
+from handoff.domain.findings import Character
 from handoff.domain.outlook import Kind
 from handoff.domain.shift_id import ShiftId
 from handoff.history.stats.outlook import Result, Scored, score

@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple
 
 from handoff import analysis
 from handoff.analysis.measures.readings import end_of_scale
+from handoff.domain.alerts import Alert
 from handoff.domain.base import Frozen, Instant
 from handoff.domain.evidence import Evidence
-from handoff.domain.findings import Alert, Findings
+from handoff.domain.findings import Findings
 from handoff.domain.shift_id import ShiftId
 from handoff.history.stats.scorecard import Judged, Outcome, evidence_of
 from handoff.memory.archive import Archive

@@ -6,12 +6,14 @@ from typing import Literal
 
 from handoff import analysis
 from handoff.domain.alertmanager import Silence
+from handoff.domain.alerts import Alert
 from handoff.domain.base import Frozen, Instant
 from handoff.domain.errors import UsageError
 from handoff.domain.evidence import Evidence
-from handoff.domain.findings import Alert, Findings, Verdict
+from handoff.domain.findings import Findings
 from handoff.domain.matchers import all_match
 from handoff.domain.shift_id import ShiftId
+from handoff.domain.silences import Verdict
 from handoff.memory.archive import Archive
 from handoff.record import RecordHead, SilenceSummary, read_evidence
 from handoff.system.textfile import decode

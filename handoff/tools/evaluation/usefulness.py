@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
+from handoff.domain.alerts import Alert
 from handoff.domain.base import Frozen
 from handoff.domain.changes import Deploy
 from handoff.domain.claims import Symptom
-from handoff.domain.findings import Alert, Problem
 from handoff.domain.handoff import Handoff
 from handoff.domain.plan import Plan
+from handoff.domain.problems import Problem
 from handoff.tools.evaluation.notation import LabelledGroup
 
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handoff.analysis.problems.deploys import Deploys, recent_deploys
+from handoff.domain.alerts import Alert
 from handoff.domain.evidence import Policy
-from handoff.domain.findings import Alert
 from handoff.domain.prometheus import Episode
 from tests.support.facts import at, deploy, evidence
 

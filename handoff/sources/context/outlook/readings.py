@@ -9,8 +9,8 @@ from handoff.analysis.inquiry import Inquiry
 from handoff.analysis.measures import course, readings
 from handoff.analysis.measures.conditions import condition_of
 from handoff.analysis.measures.course import Samples
+from handoff.domain.alerts import Alert
 from handoff.domain.context import Context
-from handoff.domain.findings import Alert
 from handoff.domain.outlook import Measured, Reading
 from handoff.sources.context.outlook.asker import Asker
 from handoff.sources.context.outlook.rules import Instance

@@ -1,0 +1,171 @@
+"""The alerts that a person would call one thing, and all that belongs to them."""
+
+from functools import cached_property
+from typing import Literal
+
+from handoff.domain.alertmanager import Silence
+from handoff.domain.alerts import Alert
+from handoff.domain.base import Frozen, Instant
+from handoff.domain.budgets import Budget
+from handoff.domain.changes import Deploy, Incident
+from handoff.domain.memory import Note
+from handoff.domain.outlook import Coming
+from handoff.domain.pager import Step
+from handoff.domain.silences import Forecast
+from handoff.domain.subjects import Subject
+
+Rank = Literal["act", "watch", "background"]
+Course = Literal["new", "worse", "known"]
+# What holds a problem together: its subject, a node that failed, or beginning together. The last two have no alert.
+Tie = Literal["subject", "node", "burst", "incident", "budget"]
+# The problem began, or got worse, soon after a deploy; went on after it; resolved soon after it; or it was only an
+# earlier episode that began soon after it.
+Relation = Literal["began_after", "worse_after", "went_on_after", "resolved_after", "earlier_after"]
+
+RANKS: tuple[Rank, ...] = ("act", "watch", "background")
+
+
+class Action(Frozen):
+    """What to do if an alert pages, and who says so."""
+
+    origin: Literal["note", "runbook", "config"]
+    text: str = ""
+    url: str | None = None  # of a runbook on the web, or of the note
+    path: str | None = None  # a runbook in the repository, from its root
+    anchor: str = ""  # of a heading in `path`, without the "#"
+    block: str = ""  # a few lines of code that belong to `text`; a single command is a code span in `text`
+    author: str | None = None  # of the note
+    note: Note | None = None
+    alert: str = ""  # the name of the alert that it is for, unless that leads the problem
+    about: Subject | None = None  # what a note was written about, unless that is the problem's subject
+
+
+class Change(Frozen):
+    """A deploy of a problem's subject, and how the two lie in time. Timing, not cause."""
+
+    deploy: Deploy
+    relation: Relation
+    minutes: int = 0
+    at: Instant | None = None  # when that earlier episode began
+    alert: str = ""  # the name of the alert that this is said of, where it is not true of the problem as a whole
+
+
+class Paged(Frozen):
+    """A time that somebody was paged."""
+
+    id: str
+    at: Instant
+    until: Instant | None = None  # when its incident was resolved, or else its alerts; None until then
+    name: str  # of its alerts; with none, the title of its incident
+    alerts: tuple[str, ...] = ()  # a real page's may be of several problems
+    basis: Literal["inferred", "pagerduty"] = "inferred"  # an inferred one comes from the routes, and has no more
+    incident: Incident | None = None
+    notified: tuple[Step, ...] = ()
+    acknowledged: Step | None = None
+    resolved_by: str = ""  # empty unless a person did
+
+    @property
+    def url(self) -> str | None:
+        return self.incident.url if self.incident else None
+
+
+class Habit(Frozen):
+    """How a problem's alerts behaved in the days before it last began."""
+
+    days: int = 0  # on how many of them it began
+    of: int = 0  # how many the store holds, up to seven
+    running: int = 0  # on how many in a row, up to yesterday, it began at about this time
+
+    @property
+    def is_chronic(self) -> bool:
+        return self.days >= 3
+
+    @property
+    def is_daily(self) -> bool:
+        return self.running >= max(3, self.of)
+
+
+class Part(Frozen):
+    """The alerts of a problem that share a subject, most urgent first."""
+
+    subject: Subject
+    alerts: tuple[Alert, ...]
+
+    @property
+    def open(self) -> bool:
+        return any(alert.firing for alert in self.alerts)
+
+
+class Problem(Frozen):
+    """The alerts that a person would call one thing, with all that belongs to them. See docs/problems.md."""
+
+    id: str
+    tie: Tie
+    subject: Subject = Subject()
+    rank: Rank
+    course: Course = "new"
+    open: bool
+    alerts: tuple[Alert, ...] = ()  # the one that speaks for the problem, then the most urgent
+    parts: tuple[Part, ...] = ()  # its other subjects: those that have not recovered first
+    began: Instant | None = None  # its latest unbroken stretch
+    began_known: bool = True  # False: then or earlier
+    ended: Instant | None = None
+    lead_began: Instant | None = None  # the same for the leading alert's name
+    times: int = 1  # how often one instance of that name has fired; a rollout's new pod is no new time
+    critical_since: Instant | None = None  # None: no critical alert is firing
+    worse_since: Instant | None = None
+    habit: Habit = Habit()
+    silences: tuple[Silence, ...] = ()  # those that hold its alerts now
+    behind: Silence | None = None  # the one that was set on a lesser alert, and now hides a critical one
+    forecasts: tuple[Forecast, ...] = ()  # its silences that end next shift, soonest first
+    running_out: Alert | None = None  # the one whose measure first reaches its limit, if that is next shift
+    coming: tuple[Coming, ...] = ()  # the alerts that are foreseen for its subject, soonest first
+    changes: tuple[Change, ...] = ()  # oldest first
+    version_before: str | None = None  # the one to go back to; never one that was tried
+    beside: str | None = None  # the id of a node failure or a burst that began at the same time, and is another problem
+    pages: tuple[Paged, ...] = ()
+    incidents: tuple[Incident, ...] = ()
+    budgets: tuple[Budget, ...] = ()
+    guidance: tuple[Action, ...] = ()  # people's notes, newest first; then runbooks and the config
+    members: tuple["Problem", ...] = ()  # of one that a plan joined; the first gives it its id, subject and times
+
+    @property
+    def pieces(self) -> tuple["Problem", ...]:
+        return self.members or (self,)
+
+    @property
+    def lead(self) -> Alert | None:
+        return self.alerts[0] if self.alerts else None
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Of its alerts, in their order."""
+        return tuple(dict.fromkeys(alert.name for alert in self.alerts))
+
+    @cached_property
+    def firing_names(self) -> frozenset[str]:
+        return frozenset(alert.name for alert in self.alerts if alert.firing)
+
+    @property
+    def subjects(self) -> tuple[Subject, ...]:
+        return tuple(subject for subject in (self.subject, *(part.subject for part in self.parts)) if subject.name)
+
+    @cached_property
+    def info(self) -> bool:
+        """It reaches neither the headline, the character nor the chat."""
+        return bool(self.alerts) and not self.incidents and all(alert.info for alert in self.alerts)
+
+    @cached_property
+    def paging(self) -> bool:
+        return any(alert.paging and not alert.info for alert in self.alerts)
+
+    @property
+    def is_past_rollback(self) -> bool:
+        """Its last deploy was a rollback, and it is still open."""
+        last = self.changes[-1] if self.changes and self.open else None
+        is_open = last is not None and (not last.alert or last.alert in self.firing_names)
+        return is_open and last is not None and (last.relation, last.deploy.outcome) == ("went_on_after", "rollback")
+
+    @property
+    def will_page(self) -> Forecast | None:
+        return next((forecast for forecast in self.forecasts if forecast.verdict == "will_page"), None)
