@@ -5,6 +5,7 @@ record says who wrote each new line, and a note that a person deletes from the f
 """
 
 from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import TypeVar
 
 from markdown_it import MarkdownIt
@@ -43,7 +44,7 @@ def printed(record: RecordHead, layout: Layout, notes: Sequence[Note | Task]) ->
 def in_record(record: R, layout: Layout, notes: Sequence[Note | Task]) -> R:
     if not (notes := unfiled(record, notes)):
         return record
-    rows = list(zip(split(record.draft), record.lines, strict=False))
+    rows = list(zip(split(record.draft), chain(record.lines, repeat(Line())), strict=False))
     section = [position for position, (text, line) in enumerate(rows) if text and line.block == "notes"]
     position = section[-1] + 1 if section else len(rows)
     rows[position:position] = _set_off(record, layout, notes, split(record.draft), position, has_section=bool(section))

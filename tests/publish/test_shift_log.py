@@ -2,40 +2,17 @@
 
 import json
 import re
-import shutil
-import subprocess
 
 import pytest
 from markdown_it import MarkdownIt
 
 from handoff.publish.forges.base import TRAILER, ForgeError
 from handoff.publish.forges.gitea import Gitea
+from handoff.publish.forges.github import GitHub
 from tests.support import facts
+from tests.support.notes import NIGHT, NOTE, heard, night, pull, section
 from tests.support.publishing import BRANCH, CHECKOUT, DISK, LATE, PATH, RECORD, SHIFT
 from tests.support.release import ONCALL
-
-NOTE = "the volume is full at 09:30"
-NIGHT = "handoff/payments/2026-03-02-night", "handoffs/2026-03-02-night.md"
-
-
-def heard(chat, words=NOTE):
-    return sum(message.text.count(words) for message in chat.messages)
-
-
-def night(team):
-    assert team.run(at="07:30", days=1).json["status"] == "created"
-    return team.forge.file(*NIGHT)
-
-
-def pull(team, tmp_path_factory):
-    clone = team.forge.clone(tmp_path_factory.mktemp("clone"))
-    shutil.rmtree(team.directory / ".git", ignore_errors=True)
-    for name in (".git", "handoffs"):
-        shutil.copytree(clone / name, team.directory / name, dirs_exist_ok=True)
-
-
-def section(text, heading="## Notes"):
-    return re.split(r"(?m)^(?:#+ |<details>|---)", text.partition(f"{heading}\n")[2])[0]
 
 
 @pytest.fixture
@@ -318,6 +295,24 @@ def test_an_open_pull_request_of_the_first_release_takes_a_note_and_keeps_its_re
     assert NOTE not in night(team)
 
 
+@pytest.mark.parametrize(
+    ("damage", "is_filed"),
+    [
+        (lambda text: text.replace('"evidence": {', '"evidence": {{'), True),
+        (lambda text: json.dumps(json.loads(text), indent=4), True),
+        (lambda text: "{", False),
+    ],
+    ids=["broken evidence", "reformatted", "unreadable"],
+)
+def test_a_damaged_record_costs_no_note(opened, github, damage, is_filed):
+    github.edit(BRANCH, RECORD, damage(github.file(BRANCH, RECORD)))
+    github.comment(1, f"/note {NOTE}")
+
+    assert [opened.run().json["notes_added"] for _ in range(2)] == [is_filed, 0]
+
+    assert (github.file(BRANCH, PATH).count(NOTE), section(night(opened)).count(NOTE)) == (is_filed, not is_filed)
+
+
 def test_an_ignored_command_gets_one_answer_that_says_why(hosted_team):
     team, forge = hosted_team, hosted_team.forge
     team.run()
@@ -356,63 +351,52 @@ def test_strangers_get_three_answers_in_all(opened, github):
     assert len(github.comments(1)) == 9 + 3
 
 
-EARLY = "The **ledger** is being moved:\n\n```\nkubectl get pvc\n```\n\n- [ ] Call the vendor\n  - ticket 88213\n"
-
-
-def test_notes_that_were_committed_during_the_shift_are_in_the_draft(any_team, chat, tmp_path_factory):
-    team, forge, is_local = any_team, any_team.forge, not any_team.forge.env
+def test_a_rerun_with_everything_to_do_takes_at_most_sixty_requests(team, github, chat):
     team.configure(chat.config())
-    forge.edit("main", PATH, EARLY, by="bob")
-    if not is_local:
-        pull(team, tmp_path_factory)
-    assert "holds notes, but no draft" in team("verify").err
-    drafted = team("draft", "--no-model", "--json").json["notes"]
-    assert [(note["text"].split()[0], note["author"]) for note in drafted] == [("The", "bob"), ("Call", "bob")]
+    for day in range(8, 28):
+        github.add_pull(f"handoff/payments/2026-02-{day:02}-day", state="closed", merged_at="2026-03-01T00:00:00Z")
+    number = int(team.run().json["url"].rpartition("/")[2])
+    team.add_line("My own line.")
+    team.alerts.append(LATE)
+    github.review(number, "", (PATH, 1, f"/note {NOTE}"))
+    for _ in range(12):
+        github.comment(number, "/note")
+    counts = []
+    for _ in range(2):
+        github.requests.clear()
+        team.run(at="19:55")
+        counts.append(len(github.requests))
 
-    assert [(r.code, r.json["status"]) for r in (team.run(), team.run())] == [(0, "created"), (0, "unchanged")]
-
-    text = section(forge.file(BRANCH, PATH))
-    assert [text.count(words) for words in ("**ledger**", "kubectl get pvc", "[ ] Call", "88213", "(bob")] == [
-        1
-    ] * 4 + [2]
-    assert (heard(chat, "being moved"), team("verify").code) == (1, 0)
-    assert [shift["state"] for shift in team("audit", "--json").json["shifts"]] == ["open"]
-    team.add_line("\nMy own line.", by="bob")
-    forge.merge(BRANCH if is_local else 1, "squash")
-    if not is_local:
-        pull(team, tmp_path_factory)
-    assert team.run().json["status"] == "merged"
-    (own,) = (line for line in team("blame", SHIFT, "--json").json["lines"] if line["text"] == "My own line.")
-    assert own["author"] != "alice"  # who only merged
-    assert night(team).count("Call the vendor") == 1
+    assert max(counts) <= 60
+    assert (heard(chat), heard(chat, "LateCritical")) == (1, 1)
+    assert 2 < sum("No text follows" in comment for comment in github.comments(number)) <= 12
 
 
-def test_early_notes_need_no_checkout_and_the_next_handoff_reads_their_open_draft(team, github, tmp_path_factory):
-    github.edit("main", PATH, EARLY)
-    team.run()
-    team.add_line("- [ ] Order disks")
-    pull(team, tmp_path_factory)
-    text = night(team)
-    assert [text.count(words) for words in ("Call the vendor", "Order disks", "being moved")] == [1, 1, 0]
-
-
-def test_a_shift_that_has_only_its_notes_is_missing(team, github):
-    team.run(at="07:30")
-    github.edit("main", PATH, EARLY)
-    assert team("audit", "--json", at="21:00").json["shifts"][-1]["state"] == "missing"
-
-
-def test_the_remedy_for_a_merged_handoff_that_was_taken_away_works(team_on, gitea, tmp_path_factory):
-    team = team_on(gitea)
+@pytest.mark.parametrize(("language", "answer"), [("de", "Auf `/note` folgt kein Text."), ("zh", "后面没有内容。")])
+def test_notes_and_answers_are_in_the_teams_language(team, github, chat, language, answer):
+    team.configure(chat.config(), top=f'language = "{language}"')
     team.run()
     team.add_line("My own line.")
-    gitea.merge(1, "squash")
-    gitea.edit("main", PATH, None)
-    results = [team(command, at="21:00") for command in ("audit", "run", "verify")]
+    for body in (f"/note {NOTE}", "/note"):
+        github.comment(1, body)
 
-    (remedy,) = {re.search("`(git .*?)`", result.out + result.err)[1] for result in results}
-    clone = gitea.clone(tmp_path_factory.mktemp("clone"))
-    subprocess.run(remedy, shell=True, cwd=clone, check=True, capture_output=True)
-    gitea.edit("main", PATH, restored := (clone / PATH).read_text())
+    team.run()
 
-    assert (restored.endswith("My own line.\n"), team("audit", at="21:00").code) == (True, 0)
+    assert re.search(rf"-->\n\n- {NOTE} ?[(（]alice", github.file(BRANCH, PATH))
+    assert (heard(chat), heard(chat, "A note"), github.comments(1)[-1].endswith(answer)) == (1, 0, True)
+    assert NOTE not in night(team)
+
+
+def test_of_two_runs_at_once_only_the_one_that_commits_tells_the_chat(opened, github, chat, monkeypatch):
+    github.comment(1, f"/note {NOTE}")
+    commit = GitHub.commit
+
+    def overtaken(forge, *args):
+        monkeypatch.setattr(GitHub, "commit", commit)
+        assert opened.run().json["notes_added"] == 1
+        return commit(forge, *args[:-1], f"Later\n\n{TRAILER}")
+
+    monkeypatch.setattr(GitHub, "commit", overtaken)
+    result = opened.run()
+
+    assert (result.code, github.file(BRANCH, PATH).count(NOTE), heard(chat)) == (0, 1, 1)
