@@ -210,7 +210,7 @@ def _steps_with_workflows(team: Team, options: Options) -> list[str]:
     if model_secrets(team, options):
         steps.append("For Claude, add the secret ANTHROPIC_API_KEY. Without it, rules write the handoff.")
     elif options.use_model:
-        steps.append(f"Add a step to the workflow that signs in to {config.model.provider.capitalize()}.")
+        steps.append(f"Where the workflows say so, add a step that signs in to {config.model.provider.capitalize()}.")
     if config.publish.forge == "github":
         steps.append(
             'Under Settings > Actions > General, switch on "Allow GitHub Actions to create and approve pull requests".'
