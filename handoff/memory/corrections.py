@@ -134,6 +134,7 @@ def _shape(block: Block) -> tuple[bool, bool, bool]:
 def _new_sentences(old: str, new: str) -> Iterator[str]:
     """Whole sentences that a person added, and what they put behind one of ours after a comma or a dash."""
     ours = set(words(old))
+    is_all_there = ours <= set(words(new))
     stems = [stem for sentence in _SENTENCE.findall(old) if (stem := words(sentence))]
     for sentence in (sentence.strip(" ✦") for sentence in _SENTENCE.findall(new)):
         said = words(sentence)
@@ -143,8 +144,8 @@ def _new_sentences(old: str, new: str) -> Iterator[str]:
             if (sign := _AFTERTHOUGHT.match(rest)) and len(words(rest)) > 1:
                 yield rest[sign.end() :]
         elif not any(likeness(set(said), set(stem), least=4) >= 0.5 for stem in stems):
-            # Only a sentence of its own: where one of ours has gone, these few words are what it became.
-            is_addition = len(said) > 3 or ours <= set(words(new))
+            # Where words of ours have gone, a few new ones are what they became.
+            is_addition = len(said) > 3 or is_all_there
             if is_addition and any(word not in ours and not word.isdigit() for word in said):
                 yield sentence
 

@@ -11,7 +11,7 @@ from handoff.memory.markup import EDGE
 _PIECE = re.compile(rf"[{EDGE}]+|\S")
 _JOINED_BEFORE = re.compile(rf"(?<=[{EDGE}][-_])[{EDGE}]")
 _JOINED_AFTER = re.compile(rf"(?<=[{EDGE}])[-_]?[{EDGE}]")
-_ADDRESS = re.compile(r"\]\([^)\s]*\)|(?<!\w)\w+://\S+")
+_ADDRESS = re.compile(r"\]\([^()\s]*\)|(?<!\w)\w+://\S+")
 _CODE_SPAN = re.compile(r"`([^`\n]{2,80})`")
 _COMMAND = re.compile(r"[=|$;&]|\s-")
 _WORD = re.compile(r"(?<![A-Za-z0-9_])[A-Za-z_][A-Za-z0-9_]*(?:[-:.][A-Za-z0-9_]+)*")
