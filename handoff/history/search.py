@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date
+from functools import cache
 from itertools import islice
 
 from handoff.config import Config
@@ -144,8 +145,6 @@ class _Searcher:
     def _hits_in(self, page: HandoffFile) -> Iterator[Hit]:
         for position in self._positions(page):
             origin = page.origin(position)
-            if self._human and page.only_ticked(position):
-                continue
             author = None
             if origin == "human":
                 author = self._authors.of(page, position)
@@ -154,12 +153,18 @@ class _Searcher:
                 yield Hit(shift=page.id, path=page.path, line=position + 1, text=text, origin=origin, author=author)
 
     def _positions(self, page: HandoffFile) -> Iterator[int]:
-        remarks = read_writing(page).remarks if self._alert else ()
-        under = {n for remark in remarks if remark.names(self._alert or "") for n in remark.lines}
+        @cache
+        def under() -> set[int]:
+            """Asked last, because it parses the handoff."""
+            return {n for each in read_writing(page).remarks if each.names(self._alert or "") for n in each.lines}
+
         for position in self._subject.positions(page) if self._subject else range(len(page.lines)):
             line = page.lines[position]
-            if self._human and page.origin(position) != "human":
+            if self._human and (page.origin(position) != "human" or page.only_ticked(position)):
                 continue
-            named = not self._name or position in under or self._name.search(markup.unescape(line))
-            if line and named and self._query.matches(line) and page.kinds[position] != "diagram":
+            if not (line and self._query.matches(line)) or page.kinds[position] == "diagram":
+                continue
+            # Only what a person added stands under an alert, and an open task is no remark.
+            may_be_under = position not in page.alignment.kept and markup.item(line).ticked is not False
+            if not self._name or self._name.search(markup.unescape(line)) or (may_be_under and position in under()):
                 yield position
