@@ -44,7 +44,8 @@ def gather(job: Job, shift: Shift, reviews: Sequence[Review] = (), gaps: Sequenc
             remedy="Run `handoff init`, or set PROMETHEUS_URL and ALERTMANAGER_URL.",
         )
     past = Past(job.config, shift, job.now, reviews)
-    evidence = sources.collect(job, job.config.schedule.window(shift, job.now, past.previous))
+    window = job.config.schedule.window(shift, job.now, past.previous)
+    evidence = sources.collect(job, window, meanwhile=partial(document.prepare, Words(job.config.language)))
     survey = analysis.Survey(evidence)
     inquiries = analysis.inquiries(survey, trends=job.config.outlook.trends, foreseen=past.foreseen)
     evidence = add_context(job, evidence, inquiries)

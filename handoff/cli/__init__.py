@@ -1,5 +1,6 @@
 """The command line, and the one place where errors become exit codes."""
 
+import atexit
 import gc
 import os
 import sys
@@ -60,7 +61,11 @@ def _handoff() -> None:
 def main(
     args: Sequence[str] | None = None, *, environ: Mapping[str, str] | None = None, now: datetime | None = None
 ) -> int:
-    args = sys.argv[1:] if args is None else args
+    if args is None:  # the process is ours, and ends with the command
+        args = sys.argv[1:]
+        atexit.register(gc.freeze)  # or else Python looks for cycles among all that it is about to drop
+        # httpx imports its own command line, and with it rich and pygments, whenever they are installed.
+        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # A storm makes millions of objects that live to the end. By default, collecting takes a tenth of the run.
     gc.set_threshold(100_000)
     app = App(os.environ if environ is None else environ, now or datetime.now(UTC), as_json="--json" in args)

@@ -1,5 +1,6 @@
 """Turns findings and what a composer chose into the handoff's Markdown."""
 
+from datetime import date
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from handoff.domain.handoff import Handoff
 from handoff.domain.plan import Plan
 from handoff.system.textfile import read_text
 from handoff.words import ENGLISH, Words
+from handoff.words.clock import long_date
 
 # GitHub folds a diff away at 20 KB. Some room is left for what people add.
 MAX_BYTES = 18_000
@@ -43,6 +45,12 @@ def render(findings: Findings, plan: Plan, template: Path | None = None, words: 
         markdown=markdown,
         lines=lines,
     )
+
+
+def prepare(words: Words) -> None:
+    """Reads the template and the catalogue, which a draft can do while it waits for its sources."""
+    _standard()
+    long_date(date.min, words)
 
 
 @cache

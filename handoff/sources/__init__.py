@@ -66,17 +66,20 @@ def plan(config: Config) -> Iterator[Planned]:
             yield Planned(Source(kind=name, topic=topic, server=server), module, settings)
 
 
-def read_all(job: Job, window: Window) -> list[tuple[Planned, Collected]]:
+def read_all(job: Job, window: Window, meanwhile: Callable[[], None] | None = None) -> list[tuple[Planned, Collected]]:
     """Each configured source, with its redacted reading."""
     planned = list(plan(job.config))
     timeouts = [entry.settings.timeout.total_seconds() for entry in planned if hasattr(entry.settings, "timeout")]
     deadline = Deadline(max(timeouts, default=60) + _GRACE_SECONDS)
     started = [(entry, in_background(partial(_reader(entry), entry.settings, window, job))) for entry in planned]
+    if meanwhile:
+        meanwhile()
     return [(entry, _finish(entry.source, future, deadline, job)) for entry, future in started]
 
 
-def collect(job: Job, window: Window) -> Evidence:
-    readings = read_all(job, window)
+def collect(job: Job, window: Window, *, meanwhile: Callable[[], None] | None = None) -> Evidence:
+    """`meanwhile` is work to do while the servers answer."""
+    readings = read_all(job, window, meanwhile)
     lists = [name for name in Collected.model_fields if name != "turns"]
     merged: dict[str, Any] = {name: [fact for _, r in readings for fact in getattr(r, name)] for name in lists}
     merged |= {name: list(dict.fromkeys(merged[name])) for name in ("gaps", "remarks")}

@@ -45,7 +45,7 @@ class Team:
         monkeypatch.setattr(retry, "PAUSES", (0, 0, 0, 0))
         self.configure()
 
-    def _collect(self, job, window):
+    def _collect(self, job, window, meanwhile=None):
         self.collected += 1
         alerts = [alert for alert in self.alerts if window.since <= (alert.episodes[-1].end or window.now)]
         return facts.evidence(*alerts, window=window, layout=job.config.layout, gaps=self.gaps, **self.fields)
