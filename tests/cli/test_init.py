@@ -71,7 +71,7 @@ def snapshot(repo):
 
 
 def make_a_copy(repo):
-    (repo / "handoff/scaffold").mkdir(parents=True)
+    (repo / "handoff").symlink_to(ROOT / "handoff")
     shutil.copy(ROOT / "action.yml", repo)
 
 

@@ -92,7 +92,7 @@ def command_line(command: str, team: Team) -> str:
 
 def is_copy(repository: Path) -> bool:
     """Whether the repository holds the Action itself."""
-    return (repository / "action.yml").is_file() and (repository / "handoff" / "scaffold").is_dir()
+    return (repository / "action.yml").is_file() and (repository / "handoff" / "__init__.py").is_file()
 
 
 def installed(repository: Path) -> list[Installed]:
