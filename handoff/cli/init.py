@@ -3,7 +3,7 @@
 import logging
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,9 @@ from handoff.tools.scaffold.workflows import (
 
 log = logging.getLogger(__name__)
 
+_SERVERS = ("prometheus", "alertmanager")
+_ADDRESS_HELP = "Its address, or none. Repeat it for several.  [default: the secret {}]"
+
 
 @command("init")
 @click.option("--team", metavar="SLUG", help="The team's name. A second team gets teams/SLUG/.")
@@ -40,8 +43,8 @@ log = logging.getLogger(__name__)
 )
 @click.option("--lead", metavar="DURATION", help="How long before a shift ends its handoff is due.  [default: 30m]")
 @click.option("--scope", multiple=True, metavar="MATCHER", help='Selects the team\'s alerts: team="payments".')
-@click.option("--prometheus", metavar="URL", help="Its address, or none.  [default: the secret PROMETHEUS_URL]")
-@click.option("--alertmanager", metavar="URL", help="Its address, or none.  [default: the secret ALERTMANAGER_URL]")
+@click.option("--prometheus", multiple=True, metavar="URL", help=_ADDRESS_HELP.format("PROMETHEUS_URL"))
+@click.option("--alertmanager", multiple=True, metavar="URL", help=_ADDRESS_HELP.format("ALERTMANAGER_URL"))
 @click.option("--deploys", metavar="FILE", help="A log of deploys, from the config's directory.")
 @click.option("--forge", type=click.Choice(["github", "gitea", "local"]), help="[default: github]")
 @click.option("--directory", metavar="PATH", help="Where handoffs go. It may hold {year}.  [default: handoffs]")
@@ -66,7 +69,8 @@ def init(
     On a terminal it asks for what the flags leave open.
     """
     asking = sys.stdin.isatty() and not (yes or app.as_json)
-    given = {name: _address(name, value) for name, value in flags.items() if value not in (None, ())}
+    given = {name: value for name, value in flags.items() if value not in (None, ())}
+    given |= {name: _addresses(given[name]) for name in _SERVERS if name in given}
     team = _team(app.config_path, given, asking)
     options, workflows = None, {}
     if not (no_workflows or team.config.publish.forge == "local"):
@@ -102,8 +106,8 @@ def init(
     return DONE
 
 
-def _address(name: str, value: Any) -> Any:
-    return "" if name in ("prometheus", "alertmanager") and value.lower() == "none" else value
+def _addresses(given: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(address for address in given if address.lower() not in ("", "none")))
 
 
 def _team(config_path: Path | None, given: dict[str, Any], asking: bool) -> Team:
@@ -162,8 +166,9 @@ def _ask(answers: Answers, given: dict[str, Any], path: Path) -> Answers:
         click.echo(f"A shift is {SHIFT_FORM}", err=True)
     ask("shifts", "Shifts, with ; between them", "; ".join(answers.shifts), _parts)
     ask("scope", 'Matchers for your alerts, such as team="payments" (empty for all)', "", _parts)
-    ask("prometheus", "Prometheus address, or none", answers.prometheus, lambda r: _address("prometheus", r))
-    ask("alertmanager", "Alertmanager address, or none", answers.alertmanager, lambda r: _address("alertmanager", r))
+    for name in _SERVERS:
+        question = f"{name.capitalize()} addresses, with ; between them, or none"
+        ask(name, question, "; ".join(getattr(answers, name)), lambda reply: _addresses(_parts(reply)))
     ask("forge", "Forge (github, gitea or local)", answers.forge)
     return answers
 
@@ -181,18 +186,20 @@ def _options(team: Team, action: str | None, runner: str | None, use_model: bool
     asking = asking and not (own and team.path.exists())
     # The default is a path, not an address: any name that we made up could be registered by a stranger.
     action = action or known.action
+    forge = team.config.publish.forge
     while asking and not action:
         try:
-            action = checked_action(click.prompt("Where is the Action? (OWNER/REPOSITORY@COMMIT)", err=True).strip())
+            reply = click.prompt("Where is the Action? (OWNER/REPOSITORY@COMMIT)", default=VENDORED, err=True)
+            action = checked_action(reply.strip(), forge)
         except UsageError as error:
             log.error("%s", error)
     if runner is None and asking and isinstance(known.runner, str):
         runner = click.prompt("Runner labels (it must reach your monitoring)", default=known.runner, err=True)
     labels = [label for label in map(str.strip, (runner or "").split(",")) if label]
     if use_model is None and asking:
-        use_model = click.confirm("Let Claude rank and explain the facts?", default=known.use_model, err=True)
+        use_model = click.confirm("Let Claude group and rank the facts?", default=known.use_model, err=True)
     return Options(
-        action=action or VENDORED,
+        action=checked_action(action or VENDORED, forge),
         runner=labels[0] if len(labels) == 1 else labels or known.runner,
         use_model=known.use_model if use_model is None else use_model,
     )

@@ -267,6 +267,8 @@ def test_an_action_that_is_not_pinned_earns_a_warning(cli, repo):
         (("--prometheus", "none", "--alertmanager", "none"), "needs a Prometheus or an Alertmanager"),
         (("--directory", "../elsewhere"), "outside the repository"),
         (("--action", "oncall-handoff"), "does not name an Action"),
+        (("--action", "acme/oncall-handoff@a1b2c3d"), "short commit"),
+        (("--action", f"https://git.example.com/{ACTION}"), "does not name an Action"),
         (("--runner", "a\nb"), "line break"),
     ],
 )
@@ -292,6 +294,37 @@ def test_a_terminal_is_asked_what_the_flags_leave_open_and_asked_again_after_a_m
     assert (config.timezone, [shift.engineers for shift in config.shifts]) == ("Europe/Berlin", [("ana",), ("bo",)])
     assert not config.alertmanager
     assert workflow(repo)[2]["with"]["no-model"] is True
+
+
+def test_every_repeated_server_is_kept(cli, repo):
+    urls = ["http://eu.internal:9090", "http://us.internal:9090"]
+
+    result = cli("init", *(f"--{kind}={url}" for kind in ("prometheus", "alertmanager") for url in urls))
+
+    config = load_config(repo / "handoff.toml", {})
+    assert result.code == 0
+    assert [server.url for server in config.prometheus] == [server.url for server in config.alertmanager] == urls
+
+
+@pytest.mark.parametrize(
+    ("forge", "given", "uses"),
+    [
+        ("github", f"https://github.com/{ACTION}", ACTION),
+        ("github", f"github.com/{ACTION.replace('@', '.git@')}", ACTION),
+        ("github", "acme/oncall-handoff@20260105", "acme/oncall-handoff@20260105"),
+        ("gitea", f"https://github.com/{ACTION}", f"https://github.com/{ACTION}"),
+    ],
+)
+def test_the_action_is_written_as_its_forge_takes_it(cli, repo, forge, given, uses):
+    assert cli("init", "--forge", forge, "--action", given).code == 0
+    assert workflow(repo)[2]["uses"] == uses
+
+
+def test_a_terminal_may_take_every_default(cli, repo, terminal):
+    terminal(*[""] * 10)
+
+    assert cli("init").code == 0
+    assert workflow(repo)[2]["uses"] == "./.github/actions/handoff"
 
 
 @pytest.mark.parametrize("flags", [("--no-workflows",), ("--forge", "local")])

@@ -21,8 +21,8 @@ class Answers:
     shifts: tuple[str, ...] = ("day 08:00", "night 20:00")  # each in SHIFT_FORM
     lead: str = "30m"
     scope: tuple[str, ...] = ()
-    prometheus: str = "${PROMETHEUS_URL}"  # empty: the team has none
-    alertmanager: str = "${ALERTMANAGER_URL}"
+    prometheus: tuple[str, ...] = ("${PROMETHEUS_URL}",)
+    alertmanager: tuple[str, ...] = ("${ALERTMANAGER_URL}",)
     deploys: str = ""
     forge: str = "github"
     directory: str = "handoffs"
@@ -31,7 +31,7 @@ class Answers:
 def config_text(answers: Answers, *, shares_repository: bool = False) -> str:
     if not (answers.prometheus or answers.alertmanager):
         raise UsageError("Nothing was written: a handoff needs a Prometheus or an Alertmanager to read")
-    for url in (answers.prometheus, answers.alertmanager):
+    for url in (*answers.prometheus, *answers.alertmanager):
         if _holds_password(url):
             raise UsageError(
                 "Nothing was written: an address holds a password, and the config is committed",

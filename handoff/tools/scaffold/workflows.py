@@ -27,6 +27,8 @@ _GITHUB, _GITEA = ".github/workflows", ".gitea/workflows"
 _NAMES = ("handoff", "handoff-merged", "handoff-comment")
 # Gitea also takes a whole address.
 _ACTION = re.compile(r"\./[\w./-]*|(?:https?://[\w.:-]+/)?[\w.-]+/[\w./-]+@[\w./-]+")
+# Digits alone may be a tag, such as a date.
+_SHORT_COMMIT = re.compile(r"@(?![0-9]+$)[0-9a-f]{7,39}$")
 
 
 @dataclass(frozen=True)
@@ -106,8 +108,17 @@ def installed(repository: Path) -> list[Installed]:
     return found
 
 
-def checked_action(action: str) -> str:
-    if not _ACTION.fullmatch(action):
+def checked_action(action: str, forge: str) -> str:
+    """As `uses:` takes it on that forge."""
+    if forge == "github":
+        action = re.sub(r"^(?:https?://)?(?:www\.)?github\.com/", "", action)
+    action = action.replace(".git@", "@")
+    if _SHORT_COMMIT.search(action):
+        raise UsageError(
+            f"Nothing was written: {action!r} ends in a short commit, which a runner refuses",
+            remedy="Give all 40 characters, as `git rev-parse` prints them.",
+        )
+    if not _ACTION.fullmatch(action) or (forge == "github" and "://" in action):
         raise UsageError(
             f"Nothing was written: {action!r} does not name an Action",
             remedy="Write OWNER/REPOSITORY@COMMIT, or ./ in a copy of handoff's own repository.",
@@ -116,7 +127,6 @@ def checked_action(action: str) -> str:
 
 
 def _check(team: Team, options: Options) -> None:
-    checked_action(options.action)
     if (name := f"handoff-{team.config.team}") in _NAMES and not team.is_first:
         raise UsageError(f"Nothing was written: this team's workflow would be {name}.yml", remedy="Rename it.")
     if numbered := [name for name in team.secrets if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name)]:
