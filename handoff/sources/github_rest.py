@@ -59,7 +59,7 @@ class Repository:
 
     def _page(self, path: str, params: dict[str, str]) -> tuple[list[Any], bool]:
         reply = self.http.request("GET", f"/repos/{self.name}/{path}", params=params)
-        if reply.status == 403 and reply.headers.get("x-ratelimit-remaining") == "0":
+        if reply.status == 403 and (reply.is_rate_limit or reply.headers.get("x-ratelimit-remaining") == "0"):
             raise SourceError("RateLimited", f"{reply.origin} takes no more requests for now", status=403)
         if reply.status in (403, 404):  # a private repository is 404 to a token that may not see it
             raise SourceError(

@@ -2,10 +2,11 @@
 
 import codecs
 import json
+import re
 import ssl
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from functools import partial
 from pathlib import Path
@@ -84,12 +85,18 @@ class Reply:
     def is_web_page(self) -> bool:
         return self.body[:256].removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<")
 
+    @property
+    def is_rate_limit(self) -> bool:
+        """GitHub's secondary limit is a 403 that says when to come back."""
+        return self.status == 429 or (self.status == 403 and retry_after(self.headers) is not None)
+
     def checked(self) -> Self:
         if 200 <= self.status < 300:
             return self
         said = "" if self.is_web_page else " ".join(self.body[:2000].decode(errors="replace").split())
         detail = f"{self.origin} answered {said}" if said else f"{self.origin} refused the request"
-        raise SourceError(f"HTTP {self.status}", detail, status=self.status, remedy=_REMEDIES.get(self.status, ""))
+        remedy = "" if self.is_rate_limit else _REMEDIES.get(self.status, "")
+        raise SourceError(f"HTTP {self.status}", detail, status=self.status, remedy=remedy)
 
 
 class _Passing(Exception):
@@ -131,7 +138,7 @@ class Http:
     ) -> Reply:
         """Returns a reply of any status, or raises SourceError.
 
-        Unless `attempts` says otherwise, only a GET is repeated, and whatever a 429 says was not carried out.
+        Unless `attempts` says otherwise, only a GET is repeated, and whatever a rate limit says was not carried out.
         """
         try:
             url = self._address(path, params)
@@ -144,7 +151,7 @@ class Http:
             ):
                 with attempt:
                     reply = self.deadline.run(lambda: self._follow(method, url, body))
-                    if reply.status in _PASSING_STATUSES:
+                    if reply.status in _PASSING_STATUSES or reply.is_rate_limit:
                         raise _Passing(reply)
         except _Passing as last:
             return last.reply
@@ -166,9 +173,9 @@ class Http:
 
     def _wait_after(self, error: BaseException, *, repeatable: bool) -> bool | float:
         """Whether to try again or, as a number, after how many seconds. No wait outlasts the deadline."""
-        if not (repeatable or (isinstance(error, _Passing) and error.reply.status == 429)):
+        if not (repeatable or (isinstance(error, _Passing) and error.reply.is_rate_limit)):
             return False
-        if isinstance(error, _Passing) and (asked := _retry_after(error.reply.headers)) is not None:
+        if isinstance(error, _Passing) and (asked := retry_after(error.reply.headers)) is not None:
             return asked if asked < self.deadline.remaining else False
         passing = isinstance(error, _Passing | httpx.NetworkError | httpx.RemoteProtocolError)
         return passing and self.deadline.remaining > 1
@@ -217,13 +224,14 @@ def _headers(connection: Endpoint, protocol: Mapping[str, str]) -> httpx.Headers
     return sent
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """Seconds. A date is measured against the server's own clock."""
-    asked = headers.get("retry-after", "")
-    if asked.isdecimal():
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a server asks to wait. A date is measured against the server's own clock, if it gives that."""
+    asked = headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", asked):
         return float(asked)
     try:
-        return max(0.0, (parsedate_to_datetime(asked) - parsedate_to_datetime(headers.get("date", ""))).total_seconds())
+        now = parsedate_to_datetime(headers["date"]) if "date" in headers else datetime.now(UTC)
+        return max(0.0, (parsedate_to_datetime(asked) - now).total_seconds())
     except (ValueError, TypeError, OverflowError):
         return None
 

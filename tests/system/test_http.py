@@ -220,3 +220,15 @@ def test_a_private_authority_is_trusted_only_when_named(serve, tmp_path):
     assert get(server.url, ca_file=str(tmp_path / "ca.pem")) == 1
     assert "CERTIFICATE_VERIFY_FAILED" in str(failure(server.url))
     assert "Check ca_file" in str(failure(server.url, ca_file=str(tmp_path / "missing.pem")))
+
+
+@pytest.mark.parametrize("asked", ["2", "2.0", "Mon, 05 Jan 2026 08:00:02 GMT"])
+def test_a_refusal_that_says_when_to_come_back_is_waited_out(serve, waits, asked):
+    server = serve(answer(403, Retry_After=asked, Date="Mon, 05 Jan 2026 08:00:00 GMT"), answer(body=b"1"))
+    assert (get(server.url), waits) == (1, [2])
+
+
+def test_a_rate_limit_that_outlasts_the_deadline_is_not_blamed_on_the_credentials(serve, waits):
+    assert "credentials" not in str(failure(serve(answer(403, Retry_After="3600")).url))
+    assert "credentials" in str(failure(serve(answer(403)).url))
+    assert waits == []

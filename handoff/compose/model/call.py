@@ -1,10 +1,7 @@
 """One request to the model, and every way that it can end."""
 
 import json
-import re
 from dataclasses import dataclass
-from datetime import datetime
-from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 
 import stamina
@@ -16,6 +13,7 @@ from handoff.domain.errors import HandoffError, SourceError, describe
 from handoff.domain.plan import WhyRules
 from handoff.domain.text import one_line
 from handoff.system.deadline import Deadline
+from handoff.system.http import retry_after
 
 if TYPE_CHECKING:
     from handoff.compose.model.credentials import Client
@@ -95,7 +93,7 @@ class ModelClient:
             passing = error.status_code in _PASSING_STATUSES or error.status_code >= 500
             if not passing or error.response.headers.get("x-should-retry") == "false":
                 return False
-            if (asked := _retry_after(error.response.headers.get("retry-after", ""), self._job.now)) is not None:
+            if (asked := retry_after(error.response.headers)) is not None:
                 return asked if asked < self.deadline.remaining else False
         elif not isinstance(error, anthropic.APIConnectionError) or _ours(error):
             return False
@@ -129,15 +127,6 @@ def _ours(error: BaseException | None) -> SourceError | None:
     while error is not None and not isinstance(error, SourceError):
         error = error.__cause__
     return error
-
-
-def _retry_after(header: str, now: datetime) -> float | None:
-    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", header):
-        return float(header)
-    try:
-        return max(0.0, (parsedate_to_datetime(header) - now).total_seconds())
-    except (ValueError, TypeError):
-        return None
 
 
 def _answer(body: bytes) -> Answer:

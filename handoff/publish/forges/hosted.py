@@ -20,7 +20,7 @@ from handoff.domain.text import one_line
 from handoff.publish.forges import replies
 from handoff.publish.forges.base import MARKER_START, Commit, ForgeError, Post, Pull, check_branch_name
 from handoff.publish.retry import Retry
-from handoff.system.http import Reply
+from handoff.system.http import Reply, retry_after
 
 T = TypeVar("T")
 Query = Mapping[str, str | int]
@@ -336,11 +336,11 @@ class Hosted(ABC):
     def _refusal(self, request: str, reply: Reply) -> ForgeError:
         said, status = _message(reply), reply.status
         detail = f"{said.rstrip('.') or 'no reason was given'} ({self.name}, {request})"
-        if status == 429 or (status == 403 and "rate limit" in said.lower()):
-            asked = reply.headers.get("retry-after", "")
-            soon = asked.isdecimal() and int(asked) <= _LONGEST_WAIT
+        if reply.is_rate_limit or (status == 403 and "rate limit" in said.lower()):
+            asked = retry_after(reply.headers)
+            soon = asked is not None and asked <= _LONGEST_WAIT
             if soon:
-                self._retry.sleep(int(asked))
+                self._retry.sleep(asked or 0)
             return ForgeError("RateLimit", detail, status=status, remedy="Run again later.", passing=soon, reason=said)
         remedy = "Run again later." if status >= 500 else _REMEDIES.get(status, "")
         return ForgeError(f"HTTP {status}", detail, status=status, remedy=remedy, passing=status >= 500, reason=said)
