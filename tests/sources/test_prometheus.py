@@ -430,3 +430,42 @@ def test_a_pair_that_restarted_together_earns_one_remark(prometheus):
 
 def test_with_no_alertmanager_to_ask_samples_that_just_stopped_are_no_recovery(prometheus):
     assert edges(on(prometheus, 27)) == {"Lagging": [(at("19:00", 27), None)]}
+
+
+def still_firing(server, now):
+    return {name for name, found in episodes(collect(server, window(now))).items() if found[-1].end is None}
+
+
+@pytest.mark.parametrize("store", [Prometheus, VictoriaMetrics])
+def test_a_store_that_is_minutes_behind_shows_no_recovery_without_a_marker(tmp_path, store):
+    with store(tmp_path) as server:
+        write(
+            server,
+            gauge("up", at("07:00"), at("19:40"), job="api"),
+            alert("Behind", (at("19:00"), None), until=NOW),
+            alert("BareBehind", (at("19:00"), None), until=NOW, **BARE),
+            alert("Marked", (at("19:00"), NOW)),
+            alert("LongOver", (at("19:00"), at("19:27")), stale=False),
+        )
+        for lag in (150, 200, 280):
+            assert still_firing(server, NOW + timedelta(seconds=lag)) == {"Behind", "BareBehind"}
+
+
+def test_an_alert_that_stopped_while_others_went_on_has_recovered(tmp_path):
+    with Prometheus(tmp_path) as server:
+        over = alert("Over", (at("19:00"), at("19:27")), stale=False)
+        write(server, over, alert("Current", (at("19:00"), None), until=NOW))
+        assert still_firing(server, NOW) == {"Current"}
+
+
+def test_a_slow_vmalert_rule_is_firing_with_a_sample_two_intervals_old(tmp_path):
+    with VictoriaMetrics(tmp_path) as server:
+        write(
+            server,
+            alert("Current", (at("19:00"), None), until=at("19:45")),
+            alert("Slow", (at("18:00"), None), until=NOW, step=300),
+            alert("Marked", (at("18:00"), at("19:35")), step=300),
+            alert("LongOver", (at("18:00"), at("19:20")), step=300, stale=False),
+        )
+        for now in ("19:36", "19:38", "19:40:20"):
+            assert still_firing(server, at(now)) == {"Current", "Slow"}

@@ -4,7 +4,11 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from handoff import analysis
+from handoff.config.connection import Connection
 from handoff.domain.shifts import Shift, Window
+from handoff.sources.prometheus.promql import Store
+from handoff.sources.prometheus.status import read_rules
+from handoff.system.http import Http
 from tests.support.facts import remarks_of
 from tests.support.remote_write import series, write
 from tests.support.servers import Alertmanager, Prometheus, VictoriaMetrics, Vmalert, wait_for
@@ -84,6 +88,16 @@ def test_what_vmalert_writes_and_what_it_sends_are_one_alert_with_its_history(tm
     assert alert.labels == {"alertname": "Down", "alertgroup": "live", "cluster": "prod", "severity": "critical"}
     assert (alert.state, alert.has_history, [episode.end for episode in alert.episodes]) == ("firing", True, [None])
     assert [gap.error for gap in found.gaps] == []
+
+
+def test_every_page_of_vmalerts_rules_is_read(tmp_path):
+    groups = [{"name": f"g{n}", "interval": "1h", "rules": [{"alert": f"A{n}", "expr": "none"}]} for n in range(526)]
+    store, manager = VictoriaMetrics(tmp_path / "store"), Alertmanager(tmp_path / "alertmanager")
+    vmalert = Vmalert(tmp_path / "vmalert", store, manager, groups)
+    store.flags = [f"-vmalert.proxyURL={vmalert.url}"]
+
+    with store, manager, vmalert, Http(Connection(url=store.url)) as http:
+        assert set(read_rules(Store(http)).rules) == {f"A{n}" for n in range(526)}
 
 
 def test_a_real_rule_that_cannot_stop_is_hidden_and_one_that_can_is_not(tmp_path):

@@ -158,28 +158,36 @@ class Inspector:
         started = self.status.started or 0
         late: list[Key] = []
         failing: dict[int, list[Key]] = defaultdict(list)
+        newest = max((trace.runs[-1].last for trace in traces.values()), default=0)
         for key, trace in traces.items():
             due = trace.runs[-1].last + trace.interval
             if due > self.as_of or trace.marked:
                 continue
             rules = self.status.rules_of(key)
-            if any(rule.error for rule in rules):
-                failing[due + trace.interval // 2].append(key)
             # History that was imported has neither states nor markers, so it gets the benefit of one evaluation only,
             # where an Alertmanager can put that right.
-            elif due == self.as_of or self.now - due <= (_LATE if trace.states or alone else trace.interval):
+            may_lag = bool(trace.states) or alone
+            # Where no other alert has gone on much longer, it is the store that is behind.
+            grace = (_LOOKBACK if newest - due <= _LATE else _LATE) if may_lag else trace.interval
+            # vmalert dates a sample at the start of its interval, so a slow rule's newest can be two intervals old.
+            if may_lag and trace.interval > _LATE:
+                grace = max(grace, trace.interval + _LATE)
+            if any(rule.error for rule in rules):
+                failing[due + trace.interval // 2].append(key)
+            elif due == self.as_of or self.now - due <= grace:
                 late.append(key)
             elif rules and trace.states and due - trace.interval < started <= self.as_of:
                 warming_up = self.as_of - started <= rules[0].hold + 3 * trace.interval
                 late += [key] if warming_up else []
-        self.sight.still_firing |= self._unmarked(late, self.as_of)
+        oldest = min((traces[key].runs[-1].last for key in late), default=self.as_of)
+        self.sight.still_firing |= self._unmarked(late, self.as_of, max(_LOOKBACK, self.as_of - oldest + MINUTE))
         for time in sorted(failing)[-_MOST_CHECKS:]:
             self.sight.still_firing |= self._unmarked(failing[time], min(time, self.as_of))
 
-    def _unmarked(self, keys: Iterable[Key], at: int) -> set[Key]:
+    def _unmarked(self, keys: Iterable[Key], at: int, lookback: int = _LOOKBACK) -> set[Key]:
         wanted = set(keys)
         if not wanted:
             return wanted
         names = {name_of(key) for key in wanted}
-        rows = self.store.query(select(FIRING, one_of("alertname", names) if len(names) <= 50 else ""), at)
+        rows = self.store.present(select(FIRING, one_of("alertname", names) if len(names) <= 50 else ""), at, lookback)
         return wanted.intersection(map(key_of, rows))

@@ -39,6 +39,10 @@ class Store:
         """An instant query's series, each with "metric" and with "value" or "values"."""
         return self._rows("query", {"query": expression, "time": _seconds(at)}, attempts)
 
+    def present(self, selector: str, at: int, lookback: int) -> list[Row]:
+        """The series that have not gone stale. VictoriaMetrics takes `step` as its lookback; the others ignore it."""
+        return self._rows("query", {"query": selector, "time": _seconds(at), "step": _seconds(lookback)})
+
     def query_range(self, expression: str, start: int, end: int, step: int) -> list[Row]:
         # Without nocache, VictoriaMetrics moves the steps to suit its cache.
         times = {"start": _seconds(start), "end": _seconds(end), "step": _seconds(step), "nocache": "1"}
@@ -63,7 +67,7 @@ class Store:
         return every
 
     def get(self, endpoint: str, **params: str) -> Any:
-        return self._data(endpoint, params)
+        return self.whole(endpoint, params)["data"]
 
     def partial_gaps(self, topic: Topic) -> tuple[Gap, ...]:
         if not self.warnings:
@@ -72,13 +76,14 @@ class Store:
         return (messages.gap("prometheus", topic, "PartialReply", warned),)
 
     def _rows(self, endpoint: str, params: Mapping[str, str], attempts: int = 0) -> list[Row]:
-        data = self._data(endpoint, {**self._defaults, **params}, attempts)
+        data = self.whole(endpoint, {**self._defaults, **params}, attempts)["data"]
         rows = data.get("result") if isinstance(data, dict) else None
         if not isinstance(rows, list):
             raise SourceError("BadReply", f"{self._http.origin} answered a query without a result")
         return rows
 
-    def _data(self, endpoint: str, params: Mapping[str, str], attempts: int = 0) -> Any:
+    def whole(self, endpoint: str, params: Mapping[str, str], attempts: int = 0) -> dict[str, Any]:
+        """The reply, with what stands beside its "data"."""
         reply = self._http.request("GET", f"/api/v1/{endpoint}", params=params, attempts=attempts)
         body = _checked(reply).json()
         if not isinstance(body, dict) or body.get("status") != "success" or "data" not in body:
@@ -88,7 +93,7 @@ class Store:
         self.warnings += [text for text in map(str, body.get("warnings") or ()) if not text.startswith("PromQL info")]
         if body.get("isPartial"):
             self.warnings.append("some of its storage nodes did not answer")
-        return body["data"]
+        return body
 
 
 def too_heavy(error: SourceError) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 import yaml
@@ -112,28 +113,35 @@ def read_external_labels(store: Store) -> Labels | None:
 
 
 def _rules(store: Store) -> Iterator[RuleStatus]:
-    page: dict[str, str] = {}
+    for group in _groups(store):
+        interval = float(group.get("interval") or 0)
+        for rule in group["rules"] or ():
+            if rule.get("type", "alerting") == "alerting":
+                yield RuleStatus(
+                    name=str(rule["name"]),
+                    labels=_texts(rule.get("labels")),
+                    annotations=_texts(rule.get("annotations")),
+                    interval=round(interval * 1000) if 0.01 <= interval <= _LONGEST_INTERVAL else None,
+                    hold=max(0, round(float(rule.get("duration") or 0) * 1000)),
+                    error=str(rule.get("lastError") or "no reason given") if rule.get("health") == "err" else None,
+                    expression=str(rule.get("query") or ""),
+                )
+
+
+def _groups(store: Store) -> Iterator[Any]:
+    """Prometheus and Mimir page by a token, and vmalert by number."""
+    asked = {"type": "alert", "exclude_alerts": "true", "group_limit": _GROUPS_A_PAGE}
     tokens = set()
-    while True:
-        data = store.get("rules", type="alert", exclude_alerts="true", group_limit=_GROUPS_A_PAGE, **page)
-        for group in data["groups"] or ():
-            interval = float(group.get("interval") or 0)
-            for rule in group["rules"] or ():
-                if rule.get("type", "alerting") == "alerting":
-                    yield RuleStatus(
-                        name=str(rule["name"]),
-                        labels=_texts(rule.get("labels")),
-                        annotations=_texts(rule.get("annotations")),
-                        interval=round(interval * 1000) if 0.01 <= interval <= _LONGEST_INTERVAL else None,
-                        hold=max(0, round(float(rule.get("duration") or 0) * 1000)),
-                        error=str(rule.get("lastError") or "no reason given") if rule.get("health") == "err" else None,
-                        expression=str(rule.get("query") or ""),
-                    )
-        token = data.get("groupNextToken")
-        if not token or token in tokens:
+    for number in count(1):
+        reply = store.whole("rules", asked)
+        yield from reply["data"]["groups"] or ()
+        if (token := reply["data"].get("groupNextToken")) and token not in tokens:
+            tokens.add(token)
+            asked["group_next_token"] = str(token)
+        elif number < reply.get("total_pages", 0):
+            asked["page_num"] = str(number + 1)
+        else:
             return
-        tokens.add(token)
-        page = {"group_next_token": str(token)}
 
 
 def _external_labels(config: str) -> Labels | None:
