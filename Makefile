@@ -38,11 +38,11 @@ servers: ## Put the real servers that the tests use, old and new, into .servers
 	bash .ci/servers
 
 bench: $(READY) ## Time a storm, a long history, the outlook and the install; score the grouping; needs `make servers`
-	$(BIN)/python -m benchmarks.storm
 	$(BIN)/python -m benchmarks.history
 	$(BIN)/python -m benchmarks.outlook
 	$(BIN)/python -m benchmarks.grouping
 	$(BIN)/python -m benchmarks.install
+	$(BIN)/python -m benchmarks.storm
 
 lock: $(READY) ## Rewrite requirements/ from pyproject.toml; ARGS=--upgrade takes new releases
 	$(COMPILE) pyproject.toml $(ARGS) --all-extras --group dev -o requirements/dev.txt

@@ -172,7 +172,7 @@ def main():
         met = [judge("ratio", usage.wall / imports.wall, 2)]
 
         draft, baseline = run_storm(2_000, directory, options, with_baseline=True)
-        met += [judge("ratio", draft.wall / baseline.wall, 1), judge("peak MB", draft.megabytes, 200)]
+        met += [judge("ratio", draft.wall / baseline.wall, 0.6), judge("peak MB", draft.megabytes, 150)]
         if not options.skip_large:
             (large,) = run_storm(20_000, directory, options, with_baseline=False)
             met += [judge("times the 2,000", large.wall / draft.wall, 12), judge("peak MB", large.megabytes, 500)]
