@@ -10,6 +10,7 @@ from importlib import import_module
 
 import click
 
+from handoff.cli import streams
 from handoff.cli.app import BAD_USAGE, FAILED, App
 from handoff.domain.errors import HandoffError, UsageError, describe
 
@@ -63,6 +64,7 @@ def main(
 ) -> int:
     if args is None:  # the process is ours, and ends with the command
         args = sys.argv[1:]
+        streams.make_lenient()
         atexit.register(gc.freeze)  # or else Python looks for cycles among all that it is about to drop
         # httpx imports its own command line, and with it rich and pygments, whenever they are installed.
         sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]

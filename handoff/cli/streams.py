@@ -1,0 +1,35 @@
+"""Keeps output readable on a terminal or pipe whose encoding lacks some of its characters."""
+
+import codecs
+import io
+import sys
+
+_PLAIN = {
+    "→": "->",
+    "←": "<-",
+    "✦": "*",
+    "·": "-",
+    "…": "...",
+    "≥": ">=",
+    "≤": "<=",
+    "\N{EN DASH}": "-",
+    "\N{EM DASH}": "--",
+    "\N{MULTIPLICATION SIGN}": "x",
+    "“": '"',
+    "”": '"',
+}
+
+
+def make_lenient() -> None:
+    codecs.register_error("handoff", _stand_in)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="handoff")
+
+
+def _stand_in(error: UnicodeError) -> tuple[str, int]:
+    """Our own signs get a look-alike. Any other character gets its escape, so that nothing is lost."""
+    if not isinstance(error, UnicodeEncodeError):
+        raise error
+    character = error.object[error.start]
+    return _PLAIN.get(character) or character.encode("ascii", "backslashreplace").decode(), error.start + 1
