@@ -196,7 +196,7 @@ def test_a_passing_failure_does_not_use_up_the_second_try(api, busy, hiccup):
     assert (plan.composed_by, plan.model.calls) == ("model", 4)
 
 
-@pytest.mark.parametrize("wait", ["3600", "Mon, 02 Mar 2026 20:30:00 GMT"])
+@pytest.mark.parametrize("wait", ["3600", "Fri, 01 Jan 2100 00:00:00 GMT"])
 def test_a_wait_that_would_outlast_the_deadline_is_not_begun(api, busy, wait):
     plan = composed(api, busy, error(429, retry_after=wait), GOOD)
 
