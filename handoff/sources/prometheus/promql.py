@@ -66,8 +66,8 @@ class Store:
             return plain
         return every
 
-    def get(self, endpoint: str, **params: str) -> Any:
-        return self.whole(endpoint, params)["data"]
+    def get(self, endpoint: str) -> Any:
+        return self.whole(endpoint, {})["data"]
 
     def partial_gaps(self, topic: Topic) -> tuple[Gap, ...]:
         if not self.warnings:
